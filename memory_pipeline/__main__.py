@@ -1,0 +1,3 @@
+from memory_pipeline.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""What coding agents call: hooks and the MCP server, and their installation."""

@@ -1,0 +1,5 @@
+"""Commands that serve agents and set them up."""
+
+import typer
+
+app = typer.Typer()

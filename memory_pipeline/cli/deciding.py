@@ -1,0 +1,5 @@
+"""Commands that decide on memories and keep them true."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands that keep agents from undoing each other's work."""
+
+import typer
+
+app = typer.Typer()

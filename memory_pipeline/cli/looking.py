@@ -1,0 +1,5 @@
+"""Commands that show what was mined."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands that run the pipeline."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,1 @@
+"""A memory's life once it is proposed: decisions, health, drafts and instruction files."""

@@ -1,0 +1,1 @@
+"""The Dagster assets, checks and schedule: thin wrappers around the pipeline's stages."""

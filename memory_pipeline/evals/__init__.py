@@ -1,0 +1,1 @@
+"""Scores the pipeline against golden labels."""

@@ -1,0 +1,1 @@
+"""Keeps parallel agents from undoing each other's work."""

@@ -1,0 +1,1 @@
+"""Every model call: prompts, cache, cost and the exchange."""

@@ -1,0 +1,110 @@
+"""Finds the checkout and its state folder. Hooks import this on every event, so it loads nothing but `os`."""
+
+import os
+import sys
+
+from memory_pipeline.errors import UserError
+
+REPO_VARIABLE = "MEMORY_PIPELINE_REPO"
+STATE_VARIABLE = "MEMORY_PIPELINE_STATE"
+_KEY_FILE = "memory-pipeline-id"
+
+
+def find_checkout(start: str) -> str | None:
+    """The nearest folder at or above `start` that holds `.git`."""
+    folder = os.path.realpath(start)
+    while not os.path.exists(os.path.join(folder, ".git")):
+        folder, child = os.path.dirname(folder), folder
+        if folder == child:
+            return None
+    return folder
+
+
+def locate_checkout(start: str | None = None) -> str:
+    """The checkout that `--repo` names, else the one around `start` or the working folder."""
+    folder = os.path.expanduser(os.environ.get(REPO_VARIABLE) or start or os.getcwd())
+    if not os.path.isdir(folder):
+        raise UserError(f"{folder} is not a folder. Pass --repo with the path of a git checkout.")
+    root = find_checkout(folder)
+    if root is None:
+        raise UserError(f"{folder} is not in a git repository. Run this inside one, or pass --repo PATH.")
+    return root
+
+
+def git_dir(root: str) -> str:
+    """This worktree's own git folder."""
+    path = os.path.join(root, ".git")
+    if os.path.isdir(path):
+        return path
+    return os.path.normpath(os.path.join(root, _read(path).removeprefix("gitdir:").strip()))
+
+
+def common_git_dir(root: str) -> str:
+    """The git folder that all worktrees of a clone share."""
+    own = git_dir(root)
+    return os.path.normpath(os.path.join(own, _read(os.path.join(own, "commondir"))))
+
+
+def data_dir() -> str:
+    """The user's folder for all of this program's data."""
+    if sys.platform == "win32":
+        default = os.environ.get("LOCALAPPDATA", "~/AppData/Local")
+    elif sys.platform == "darwin":
+        default = "~/Library/Application Support"
+    else:
+        default = "~/.local/share"
+    return os.path.join(os.path.expanduser(os.environ.get("XDG_DATA_HOME") or default), "memory-pipeline")
+
+
+def state_dir(root: str) -> str:
+    """The folder that `--state` names, else the one that this repository's worktrees and clones share."""
+    if chosen := os.environ.get(STATE_VARIABLE):
+        return os.path.abspath(os.path.expanduser(chosen))
+    # The key is kept in the git folder, so that a remote added or renamed later does not orphan the archive.
+    key_file = os.path.join(common_git_dir(root), _KEY_FILE)
+    key = _read(key_file)
+    if not key.replace("-", "").isalnum():
+        key = repository_key(root)
+        try:
+            with open(key_file, "w", encoding="utf-8") as file:
+                file.write(key)
+        except OSError:
+            pass  # A read-only clone works its key out each time.
+    return os.path.join(data_dir(), key)
+
+
+def repository_key(root: str, hops: int = 5) -> str:
+    """A name that is the same for every clone: from the origin's address, else the first commit, else the path."""
+    import hashlib
+    import re
+
+    from memory_pipeline.git import git
+
+    origin = git(root, "config", "--get", "remote.origin.url", check=False)
+    local_origin = os.path.join(root, origin.removeprefix("file://"))
+    if origin and hops and os.path.isdir(local_origin):
+        return repository_key(local_origin, hops - 1)
+    if origin:
+        identity = normalise_remote(origin)
+        name = identity.rpartition("/")[2]
+    else:
+        first_commit = git(root, "rev-list", "--max-parents=0", "--first-parent", "HEAD", check=False)
+        identity = first_commit or git(root, "rev-parse", "--path-format=absolute", "--git-common-dir", check=False)
+        name = "local"
+    return f"{re.sub(r'[^a-z0-9]+', '-', name)[:40]}-{hashlib.sha256(identity.encode()).hexdigest()[:12]}"
+
+
+def normalise_remote(url: str) -> str:
+    """`host/owner/name`, the same for a remote's SSH and HTTPS addresses."""
+    import re
+
+    bare = re.sub(r"^(\w[\w+]*://)?([^/]*@)?", "", url.strip().lower())
+    return re.sub(r":(\d+/)?/?", "/", bare, count=1).rstrip("/").removesuffix(".git")
+
+
+def _read(path: str) -> str:
+    try:
+        with open(path, encoding="utf-8") as file:
+            return file.read().strip()
+    except FileNotFoundError:
+        return ""

@@ -1,0 +1,1 @@
+"""From sessions to shards, and from shards to ranked memories."""

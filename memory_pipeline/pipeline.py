@@ -1,0 +1,162 @@
+"""The graph: each stage, what it depends on, the tables that it fills and the function that does it."""
+
+import importlib
+from dataclasses import dataclass
+
+from memory_pipeline.stage import Outcome, StageContext
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    group: str
+    function: str
+    """`module:function` within the package, imported only when the stage runs."""
+    depends_on: tuple[str, ...]
+    tables: tuple[str, ...]
+    description: str
+
+    def run(self, context: StageContext) -> Outcome:
+        module, _, name = self.function.partition(":")
+        outcome: Outcome = getattr(importlib.import_module(f"memory_pipeline.{module}"), name)(context)
+        return outcome
+
+
+def _stage(name: str, group: str, function: str, *, after: str = "", fills: str = "", does: str) -> Stage:
+    return Stage(name, group, function, tuple(after.split()), tuple(fills.split()), does)
+
+
+# In running order.
+STAGES = (
+    _stage(
+        "repository",
+        "inputs",
+        "sources.repository:list_repository",
+        fills="repository",
+        does="The files that git tracks.",
+    ),
+    _stage(
+        "sessions",
+        "inputs",
+        "sources.ingest:ingest",
+        fills="sessions messages tool_calls transcripts",
+        does="Transcripts, read into one redacted model of a session.",
+    ),
+    _stage(
+        "known_memories",
+        "inputs",
+        "curation.known:load_known_memories",
+        fills="known_memories",
+        does="What the instruction files and the ledger say already.",
+    ),
+    _stage(
+        "guard_log",
+        "inputs",
+        "guard.load:load_guard_log",
+        fills="guard_log",
+        does="What the hooks logged, and the silent reverts in recent history.",
+    ),
+    _stage(
+        "human_corrections",
+        "mining",
+        "mining.corrections:mine_corrections",
+        after="sessions known_memories",
+        fills="human_corrections",
+        does="Each human turn, screened for corrections and lasting rules.",
+    ),
+    _stage(
+        "fact_extractions",
+        "mining",
+        "mining.facts:mine_facts",
+        after="sessions repository known_memories",
+        fills="fact_extractions",
+        does="What agents found out with effort.",
+    ),
+    _stage(
+        "research_questions",
+        "mining",
+        "mining.research.stage:mine_research",
+        after="sessions repository",
+        fills="research_questions",
+        does="What agents investigate, and the documents that answer it.",
+    ),
+    _stage(
+        "pitfalls",
+        "mining",
+        "mining.pitfalls.stage:mine_pitfalls",
+        after="sessions repository",
+        fills="pitfalls",
+        does="Failures that recur, and the way that then worked.",
+    ),
+    _stage(
+        "code_heat_map",
+        "mining",
+        "mining.heat_map:map_heat",
+        after="sessions",
+        fills="code_heat_map code_touches",
+        does="Reads and edits per path, session and person.",
+    ),
+    _stage(
+        "work_log",
+        "mining",
+        "mining.work_log:log_work",
+        after="sessions",
+        fills="work_log",
+        does="Each session's task, what was tried, and how it ended.",
+    ),
+    _stage(
+        "shards",
+        "memories",
+        "mining.shards:collect_shards",
+        after="human_corrections fact_extractions research_questions pitfalls",
+        fills="shards",
+        does="Every miner's sightings, each quote checked against its message.",
+    ),
+    _stage(
+        "grouped_memories",
+        "memories",
+        "mining.grouping.stage:group_shards",
+        after="shards",
+        fills="grouped_memories memory_aliases memory_conflicts",
+        does="Shards that say the same thing, together; opposites apart.",
+    ),
+    _stage(
+        "memories",
+        "memories",
+        "mining.memories:build_memories",
+        after="grouped_memories code_heat_map known_memories repository",
+        fills="memories citations",
+        does="Groups, worded, placed and ranked, with their evidence.",
+    ),
+    _stage(
+        "memory_health",
+        "outputs",
+        "curation.health.stage:check_health",
+        after="memories known_memories repository guard_log",
+        fills="memory_health",
+        does="Instruction lines and approved memories that are stale, contradicted, ignored, duplicated or unused.",
+    ),
+    _stage(
+        "drafts",
+        "outputs",
+        "curation.drafts:write_drafts",
+        after="memory_health",
+        fills="drafts",
+        does="A root draft within its budget and drafts per region, in the state folder.",
+    ),
+    _stage(
+        "recall_index",
+        "outputs",
+        "recall.index:build_recall_index",
+        after="memory_health work_log",
+        does="The snapshot that hooks and recall read.",
+    ),
+    _stage(
+        "report",
+        "outputs",
+        "curation.report.stage:write_report",
+        after="drafts",
+        does="The report, in Markdown and as one HTML file.",
+    ),
+)
+STAGE_NAMED = {stage.name: stage for stage in STAGES}

@@ -1,0 +1,1 @@
+"""Finds the approved memories that fit a moment."""

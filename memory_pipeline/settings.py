@@ -1,0 +1,64 @@
+"""The user's own settings for one repository. They live in the state folder: a checkout cannot choose them."""
+
+import tomllib
+from datetime import date
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta
+
+from memory_pipeline.errors import UserError
+from memory_pipeline.files import write_whole
+from memory_pipeline.project import Project
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    sessions: Annotated[tuple[str, ...], Meta(description="Where to read transcripts, in place of the search")] = ()
+    since: Annotated[date | None, Meta(description="Mine only sessions from this day on")] = None
+    until: Annotated[date | None, Meta(description="Mine only sessions up to and including this day")] = None
+    model: Annotated[str | None, Meta(description="Groups, judges and words: a litellm name, or exchange")] = None
+    extract_model: Annotated[str | None, Meta(description="Turns messages into shards; defaults to model")] = None
+    screen_model: Annotated[str | None, Meta(description="Screens messages in place of the classifier")] = None
+    max_cost: Annotated[float, Meta(ge=0, description="The most that one run may spend, in US dollars")] = 5.0
+    root_budget: Annotated[int, Meta(ge=1, description="The most lines in the root draft")] = 50
+    schedule: Annotated[str, Meta(description="When the schedule runs, as a cron expression")] = "0 6 * * *"
+
+
+def load_settings(project: Project, overrides: dict[str, Any] | None = None) -> Settings:
+    """The saved settings, with `overrides` holding for this run alone."""
+    _validated(saved := _saved(project), str(project.settings_file))
+    return _validated(saved | (overrides or {}), "the options")
+
+
+def save_setting(project: Project, name: str, value: object) -> None:
+    """Saves one setting; None restores its default. Comments in the file are kept."""
+    import tomlkit
+
+    if name not in Settings.__struct_fields__:
+        raise UserError(f"There is no setting named {name}. The settings are: {', '.join(Settings.__struct_fields__)}.")
+    _saved(project)
+    document = tomlkit.parse(_text(project))
+    if value is None:
+        document.pop(name, None)
+    else:
+        document[name] = msgspec.to_builtins(getattr(_validated({name: value}, "the command"), name))
+    project.create_state()
+    write_whole(project.settings_file, tomlkit.dumps(document))
+
+
+def _text(project: Project) -> str:
+    return project.settings_file.read_text(encoding="utf-8-sig") if project.settings_file.exists() else ""
+
+
+def _saved(project: Project) -> dict[str, Any]:
+    try:
+        return tomllib.loads(_text(project))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise UserError(f"{project.settings_file} is not valid UTF-8 TOML: {error}. Mend or delete it.") from error
+
+
+def _validated(values: dict[str, Any], origin: str) -> Settings:
+    try:
+        return msgspec.convert(values, Settings, strict=False)
+    except msgspec.ValidationError as error:
+        raise UserError(f"Bad setting in {origin}: {error}. `memory-pipeline settings` describes each.") from error

@@ -1,0 +1,1 @@
+"""Reads transcripts into one model of a session."""

@@ -1,0 +1,66 @@
+"""What a stage of the pipeline is given and what it gives back. A stage is a plain function, free of Dagster."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import date, timedelta
+
+from memory_pipeline.project import Project
+from memory_pipeline.settings import Settings
+from memory_pipeline.store.database import Database
+from memory_pipeline.store.tables.bookkeeping import StageProgress
+
+Progress = Callable[[str, int, int], None]
+
+
+def no_progress(what: str, done: int, total: int) -> None:
+    """For callers with nobody watching."""
+
+
+@dataclass
+class Outcome:
+    counts: dict[str, int | float] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    """What the user should hear of, each with its next step. They reach Dagster's logs, so no transcript text."""
+    waiting: int = 0
+    """Items left for a later run: by the exchange, the cost cap or a failed call."""
+
+
+@dataclass
+class StageContext:
+    project: Project
+    settings: Settings
+    db: Database
+    progress: Progress = no_progress
+    dry_run: bool = False
+    """Model calls are counted and not made. `db` is then a scratch copy, and no stage that writes files is run."""
+
+    def pending_sessions(self, stage: str, version: str) -> list[str]:
+        """The sessions in the chosen dates that are new, or changed, since this version of `stage` saw them."""
+        return self.db.column(
+            f"""SELECT s.session_id FROM sessions s
+                ANTI JOIN stage_progress p
+                  ON p.stage = ? AND p.version = ? AND p.session_id = s.session_id AND p.revision = s.revision
+                WHERE {self.in_dates("s.started_at")} ORDER BY s.started_at, s.session_id""",
+            [stage, version],
+        )
+
+    @contextmanager
+    def finishing(self, stage: str, version: str, session_ids: Sequence[str]) -> Iterator[None]:
+        """One transaction for a stage's results on these sessions and the record that they are done."""
+        with self.db.transaction():
+            yield
+            revisions = self.db.tuples(
+                "SELECT session_id, revision FROM sessions WHERE session_id IN (SELECT unnest(?))", [list(session_ids)]
+            )
+            self.db.upsert(
+                [StageProgress(stage=stage, version=version, session_id=s, revision=r) for s, r in revisions]
+            )
+
+    def in_dates(self, column: str) -> str:
+        """A SQL condition: the time in `column` lies within `--since` and `--until`."""
+        since, until = self.settings.since, self.settings.until
+        conditions = [f"{column} >= TIMESTAMP '{since}'"] if since else []
+        if until and until < date.max:
+            conditions.append(f"{column} < TIMESTAMP '{until + timedelta(days=1)}'")
+        return " AND ".join(conditions) or "TRUE"

@@ -1,0 +1,11 @@
+from typing import Annotated
+
+from memory_pipeline.store.schema import Row, table
+
+
+@table("repository", "path")
+class RepositoryFile(Row, kw_only=True):
+    """A file that git tracks in the checkout."""
+
+    path: Annotated[str, "Repository-relative"]
+    blob: Annotated[str, "Its git object id in the index"]

@@ -1,0 +1,92 @@
+"""Sentence vectors from a small local model. The model is downloaded once; no text is ever sent."""
+
+import os
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from memory_pipeline import locations
+from memory_pipeline.errors import UserError
+from memory_pipeline.store.database import Database
+from memory_pipeline.store.tables.bookkeeping import Embedding
+from memory_pipeline.text.ids import content_id
+
+MODEL = "Xenova/all-MiniLM-L6-v2"
+FOLDER_VARIABLE = "MEMORY_PIPELINE_ENCODER"
+DIMENSIONS = 384
+_WEIGHTS, _TOKENIZER = "onnx/model_quantized.onnx", "tokenizer.json"
+_MAX_TOKENS = 96
+
+Vectors = NDArray[np.float32]
+
+
+def embed(texts: Sequence[str], db: Database | None = None) -> Vectors:
+    """A unit vector for each text. With a writable `db`, vectors are kept there and computed only once.
+
+    The model knows English. Text in other scripts all looks alike to it, so compare their terms as well.
+    """
+    keys = [content_id(MODEL, text) for text in texts]
+    kept = "SELECT text_hash, vector FROM embeddings WHERE text_hash IN (SELECT unnest(?))"
+    known: dict[str, bytes] = dict(db.tuples(kept, [keys])) if db and keys else {}
+    missing = {key: text for key, text in zip(keys, texts, strict=True) if key not in known}
+    computed = {key: _encode(text) for key, text in missing.items()}
+    if db:
+        db.insert([Embedding(text_hash=key, vector=vector) for key, vector in computed.items()])
+    known |= computed
+    packed = np.frombuffer(b"".join(known[key] for key in keys), dtype=np.float16)
+    return packed.reshape(len(keys), DIMENSIONS).astype(np.float32)
+
+
+def encoder_folder() -> Path:
+    """The folder that holds the model, downloading it if need be."""
+    folder = Path(os.environ.get(FOLDER_VARIABLE) or Path(locations.data_dir(), "encoder"))
+    for name in (_TOKENIZER, _WEIGHTS):
+        if not (folder / name).exists():
+            _download(name, folder)
+    return folder
+
+
+def _download(name: str, folder: Path) -> None:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    from huggingface_hub import hf_hub_download
+
+    try:
+        hf_hub_download(MODEL, name, local_dir=folder, token=False)
+    except Exception as error:
+        raise UserError(
+            f"The embedding model {MODEL} (23 MB) is not in {folder} and could not be downloaded from huggingface.co "
+            f"({type(error).__name__}). Connect and run again, or set {FOLDER_VARIABLE} to a folder that holds its "
+            f"{_WEIGHTS} and {_TOKENIZER}. Nothing was lost."
+        ) from error
+
+
+@cache
+def _model() -> tuple[Any, Any]:
+    import onnxruntime
+    from tokenizers import Tokenizer
+
+    folder = encoder_folder()
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    try:
+        tokenizer = Tokenizer.from_file(str(folder / _TOKENIZER))
+        session = onnxruntime.InferenceSession(str(folder / _WEIGHTS), options, providers=["CPUExecutionProvider"])
+    except Exception as error:
+        raise UserError(f"The embedding model in {folder} is damaged. Delete that folder and run again.") from error
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(_MAX_TOKENS)
+    return tokenizer, session
+
+
+def _encode(text: str) -> bytes:
+    # One text at a time: the quantised model scales by its batch, so a batch would make a vector depend on others.
+    tokenizer, session = _model()
+    ids = np.array([tokenizer.encode(text[: _MAX_TOKENS * 12]).ids], dtype=np.int64)
+    inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+    mean = session.run(None, inputs)[0][0].mean(axis=0)
+    return bytes((mean / np.linalg.norm(mean)).astype(np.float16).tobytes())

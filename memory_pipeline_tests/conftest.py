@@ -1,0 +1,67 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from memory_pipeline.project import Project
+from memory_pipeline.text import encoder
+from memory_pipeline_tests.support import commit, git
+
+ROOT = Path(__file__).parent.parent
+_OUTSIDE_SETTINGS = (
+    "MEMORY_PIPELINE_",
+    "XDG_",
+    "CLAUDE",
+    "CODEX_",
+    "GEMINI_",
+    "CURSOR_",
+    "COPILOT_",
+    "DAGSTER_",
+    "GIT_",
+)
+
+
+def pytest_configure(config):
+    os.environ.setdefault(encoder.FOLDER_VARIABLE, str(ROOT / ".venv" / "encoder"))
+    encoder.encoder_folder()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def isolated_environment(tmp_path_factory):
+    """No test sees the real home folder, an agent's settings or a key."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if (name.startswith(_OUTSIDE_SETTINGS) or name.endswith("_API_KEY")) and name != encoder.FOLDER_VARIABLE:
+                patch.delenv(name)
+        patch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+        patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+        # Commands start many times, so they may keep their bytecode.
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+        yield
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    folder = tmp_path / "home"
+    folder.mkdir()
+    monkeypatch.setenv("HOME", str(folder))
+    monkeypatch.setenv("USERPROFILE", str(folder))
+    return folder
+
+
+@pytest.fixture
+def project(tmp_path):
+    """A repository with one commit on main, and a state folder that does not exist yet."""
+    root = tmp_path / "repo"
+    root.mkdir()
+    git(root, "init", "-q", "-b", "main")
+    commit(root, {"README.md": "# Example\n"})
+    return Project(root, tmp_path / "state")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = ROOT.parent / "shared"
+    if not folder.is_dir():
+        pytest.skip("../shared is absent")
+    return folder
