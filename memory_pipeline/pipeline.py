@@ -61,7 +61,7 @@ STAGES = (
         "mining",
         "mining.corrections:mine_corrections",
         after="sessions known_memories",
-        fills="human_corrections",
+        fills="human_corrections rule_extractions model_results",
         does="Each human turn, screened for corrections and lasting rules.",
     ),
     _stage(
@@ -69,7 +69,7 @@ STAGES = (
         "mining",
         "mining.facts:mine_facts",
         after="sessions repository known_memories",
-        fills="fact_extractions",
+        fills="fact_extractions fact_candidates",
         does="What agents found out with effort.",
     ),
     _stage(
