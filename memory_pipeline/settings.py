@@ -20,6 +20,14 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     extract_model: Annotated[str | None, Meta(description="Turns messages into shards; defaults to model")] = None
     screen_model: Annotated[str | None, Meta(description="Screens messages in place of the classifier")] = None
     max_cost: Annotated[float, Meta(ge=0, description="The most that one run may spend, in US dollars")] = 5.0
+    max_tokens: Annotated[int | None, Meta(ge=1, description="The most tokens that one run may use or queue")] = None
+    judge_only: Annotated[bool, Meta(description="Use model only to judge and word the best proposals")] = False
+    concurrency: Annotated[int, Meta(ge=1, le=64, description="Model calls in flight at once")] = 4
+    call_timeout: Annotated[float, Meta(gt=0, description="Seconds to wait for one model call")] = 300.0
+    prices: Annotated[
+        dict[str, tuple[Annotated[float, Meta(ge=0)], Annotated[float, Meta(ge=0)]]],
+        Meta(description="By model, US dollars per million tokens in and out, in place of litellm's list"),
+    ] = msgspec.field(default_factory=dict)
     root_budget: Annotated[int, Meta(ge=1, description="The most lines in the root draft")] = 50
     schedule: Annotated[str, Meta(description="When the schedule runs, as a cron expression")] = "0 6 * * *"
 

@@ -1,5 +1,6 @@
 """What a stage of the pipeline is given and what it gives back. A stage is a plain function, free of Dagster."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -34,6 +35,8 @@ class StageContext:
     progress: Progress = no_progress
     dry_run: bool = False
     """Model calls are counted and not made. `db` is then a scratch copy, and no stage that writes files is run."""
+    run_id: str = field(default_factory=lambda: os.urandom(8).hex())
+    """The same for every stage of one run, which share its cost cap."""
 
     def pending_sessions(self, stage: str, version: str) -> list[str]:
         """The sessions in the chosen dates that are new, or changed, since this version of `stage` saw them."""
