@@ -53,7 +53,7 @@ STAGES = (
         "guard_log",
         "inputs",
         "guard.load:load_guard_log",
-        fills="guard_log",
+        fills="guard_log injections silent_reverts",
         does="What the hooks logged, and the silent reverts in recent history.",
     ),
     _stage(

@@ -29,6 +29,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         Meta(description="By model, US dollars per million tokens in and out, in place of litellm's list"),
     ] = msgspec.field(default_factory=dict)
     root_budget: Annotated[int, Meta(ge=1, description="The most lines in the root draft")] = 50
+    recent_days: Annotated[float, Meta(gt=0, description="For how many days the guard protects a change")] = 14
+    lease_minutes: Annotated[float, Meta(gt=0, description="How long an idle session keeps its leases")] = 30
     schedule: Annotated[str, Meta(description="When the schedule runs, as a cron expression")] = "0 6 * * *"
 
 
