@@ -1,0 +1,81 @@
+"""Groups unit vectors without comparing all pairs, and without chaining unlike items through a middle one."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from memory_pipeline.text.encoder import Vectors
+
+_ONE_CELL = 1500
+_ITEMS_PER_CELL = 120
+_CELLS_PER_ITEM = 3
+
+MayJoin = Callable[[list[int], list[int]], bool]
+
+
+class Pair(NamedTuple):
+    similarity: float
+    first: int
+    second: int
+
+
+def close_pairs(vectors: Vectors, least: float, neighbours: int = 8) -> list[Pair]:
+    """Each item's nearest neighbours with at least this similarity, closest pairs first."""
+    found: dict[tuple[int, int], float] = {}
+    for cell in _cells(vectors):
+        members = vectors[cell]
+        scores = members @ members.T
+        np.fill_diagonal(scores, -1)
+        keep = min(neighbours, len(cell))
+        nearest = np.argpartition(-scores, keep - 1, axis=1)[:, :keep]
+        rows, places = np.nonzero(np.take_along_axis(scores, nearest, axis=1) >= least)
+        columns = nearest[rows, places]
+        ends = np.sort(np.stack([cell[rows], cell[columns]], axis=1), axis=1)
+        found.update(zip(map(tuple, ends.tolist()), scores[rows, columns].round(4).tolist(), strict=True))
+    return sorted((Pair(score, *ends) for ends, score in found.items()), key=lambda p: (-p.similarity, p))
+
+
+def agglomerate(count: int, links: Iterable[tuple[int, int]], may_join: MayJoin) -> list[list[int]]:
+    """Follows `links` in order, joining the two items' groups wherever `may_join` allows."""
+    group_of = [[item] for item in range(count)]
+    for first, second in links:
+        larger, smaller = sorted((group_of[first], group_of[second]), key=len, reverse=True)
+        if larger is not smaller and may_join(larger, smaller):
+            larger += smaller
+            for item in smaller:
+                group_of[item] = larger
+    return sorted(sorted(group) for item, group in enumerate(group_of) if group[0] == item)
+
+
+def cluster(vectors: Vectors, threshold: float, may_join: MayJoin | None = None) -> list[list[int]]:
+    """Groups of row numbers. Two groups join when their members' mean similarity reaches `threshold`."""
+
+    def alike(first: list[int], second: list[int]) -> bool:
+        return mean_similarity(vectors, first, second) >= threshold and (may_join is None or may_join(first, second))
+
+    return agglomerate(len(vectors), (pair[1:] for pair in close_pairs(vectors, threshold)), alike)
+
+
+def mean_similarity(vectors: Vectors, first: list[int], second: list[int], sample: int = 40) -> float:
+    left, right = first[:sample], second[:sample]
+    return float(vectors[left].sum(axis=0) @ vectors[right].sum(axis=0)) / (len(left) * len(right))
+
+
+def _cells(vectors: Vectors) -> Iterator[NDArray[np.intp]]:
+    """Overlapping neighbourhoods, within which alone items are compared."""
+    if len(vectors) <= _ONE_CELL:
+        if len(vectors):
+            yield np.arange(len(vectors))
+        return
+    centres = vectors[::_ITEMS_PER_CELL].copy()
+    home = (vectors @ centres.T).argmax(axis=1)
+    for number in np.unique(home):
+        total = vectors[home == number].sum(axis=0)
+        centres[number] = total / max(float(np.linalg.norm(total)), 1e-6)
+    nearest = np.argpartition(-(vectors @ centres.T), _CELLS_PER_ITEM, axis=1)[:, :_CELLS_PER_ITEM]
+    for number in range(len(centres)):
+        cell = np.nonzero((nearest == number).any(axis=1))[0]
+        for start in range(0, len(cell), _ONE_CELL):
+            yield cell[start : start + _ONE_CELL]

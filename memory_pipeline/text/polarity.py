@@ -1,0 +1,91 @@
+"""Tells statements that look alike from statements that agree: vectors put "A, not B" right beside "B, not A"."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+
+from memory_pipeline.text.words import stem, terms, words
+
+_CLAUSE = re.compile(
+    r"[,;:!?，。；！？、()]|\.(?:\s|$)|\s[-–—]+\s|\b(?:but|because|since|unless|until|so|as|if|when|otherwise)\b", re.I
+)
+_NEGATION = re.compile(
+    r"\b(?:instead of|rather than|never|not|no|cannot|dont|\w+n['’]t|avoid\w*|stop|without|forbid\w*)\b"
+    r"|不要|不用|不能|不可|不准|不得|不应|不應|不该|不該|而不是|[别別勿]|禁止|避免",
+    re.I,
+)
+_TRAILING_NEGATION = re.compile(
+    r"ないで|しない|禁止です|지 ?마|지 ?말|\b(?:is|are) (?:forbidden|banned|not allowed)", re.I
+)
+_PREFERENCE = re.compile(r"(\b(?:prefer|favou?r)\w* .{1,80}?)\b(?:over|to)\b", re.I)
+# "Never push without testing" asks for testing, and "don't forget to test" does too.
+_DOUBLE_NEGATION = re.compile(r"\b(?:never|do not|don['’]?t) (?:(?:forget|skip)\b|([^.;]{1,80}?)\bwithout\b)", re.I)
+_LIGHT = frozenset(terms("use using always instead prefer run add put keep write here anymore ever 使用"))
+
+# Choices of which a team makes one. Each family lists its sides, and each side its names.
+_FAMILIES = """before / after; tabs / spaces; enable / disable; include / exclude; allow / deny; relative / absolute;
+    sync synchronous / async asynchronous; public / private; single / double; uppercase / lowercase;
+    camel / snake / kebab; british / american; rebase / squash; major / minor / patch;
+    npm / pnpm / yarn / bun; pip / uv / poetry / conda;
+    jest / vitest / mocha; pytest / unittest; singular / plural; parallel / sequential sequentially serial serially"""
+_SIDE_OF = {
+    stem(name): (family, side)
+    for family, sides in enumerate(_FAMILIES.split(";"))
+    for side, names in enumerate(sides.split("/"))
+    for name in names.split()
+}
+_DIALECT = re.compile(r"\b(?:(u\.?s\.?)|uk) (?=english|spelling)", re.I)
+
+
+@dataclass(frozen=True)
+class _Stance:
+    wanted: frozenset[str]
+    unwanted: frozenset[str]
+    choices: frozenset[tuple[int, int]]
+
+
+def opposed(first: str, second: str) -> bool:
+    """Whether two statements on one subject pull opposite ways. Check first that they are on one subject."""
+    a, b = _stance(first), _stance(second)
+    if _different_choice(a, b):
+        return True
+    a_forbids, b_forbids = a.unwanted & b.wanted, b.unwanted & a.wanted
+    if a_forbids and b_forbids:
+        return True
+    if a.unwanted & b.unwanted:
+        return False
+    return any(len(flipped) * 2 > len(all_) for flipped, all_ in ((a_forbids, a.unwanted), (b_forbids, b.unwanted)))
+
+
+def may_differ(first: str, second: str) -> bool:
+    """Whether two look-alike statements are unsafe to merge: opposed, or one sentence with a value swapped."""
+    if opposed(first, second):
+        return True
+    a, b = _stance(first), _stance(second)
+    if bool(a.unwanted) != bool(b.unwanted) and (a.unwanted & b.wanted or b.unwanted & a.wanted):
+        return (a.wanted | a.unwanted) >= (b.wanted | b.unwanted) or not (a.wanted and b.wanted)
+    return len(a.wanted - b.wanted) == len(b.wanted - a.wanted) == 1 and _one_word_apart(first, second)
+
+
+def _one_word_apart(first: str, second: str) -> bool:
+    left, right = words(first), words(second)
+    return len(left) == len(right) and sum(x != y for x, y in zip(left, right, strict=True)) == 1
+
+
+def _different_choice(a: _Stance, b: _Stance) -> bool:
+    families = {family for family, _ in a.choices} & {family for family, _ in b.choices}
+    return bool(families - {family for family, _ in a.choices & b.choices})
+
+
+@lru_cache(maxsize=20_000)
+def _stance(text: str) -> _Stance:
+    text = _DIALECT.sub(lambda match: "american " if match[1] else "british ", text)
+    text = _DOUBLE_NEGATION.sub(r"\1 ", _PREFERENCE.sub(r"\1 not ", text))
+    affirmed, negated = [], []
+    for clause in _CLAUSE.split(text):
+        before, *after = ["", clause] if _TRAILING_NEGATION.search(clause) else _NEGATION.split(clause)
+        affirmed.append(before)
+        negated += after
+    wanted, unwanted = (frozenset(terms(" ".join(part))) - _LIGHT for part in (affirmed, negated))
+    choices = frozenset(_SIDE_OF[name] for name in map(stem, words(" ".join(affirmed))) if name in _SIDE_OF)
+    return _Stance(wanted - unwanted, unwanted - wanted, choices)

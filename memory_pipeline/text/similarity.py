@@ -1,0 +1,50 @@
+"""How alike two statements are, by meaning and by the terms that they share."""
+
+import math
+import zlib
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from memory_pipeline.store.database import Database
+from memory_pipeline.text.encoder import DIMENSIONS, Vectors, embed
+from memory_pipeline.text.words import terms
+
+_TERM_SLOTS = 1024
+_MEANING_SHARE = 0.7
+# Keeps a handful of texts from giving extreme weights.
+_ASSUMED_TEXTS = 30
+
+
+def statement_vectors(texts: Sequence[str], db: Database | None = None) -> Vectors:
+    """A unit vector for each text, whose dot products are similarities.
+
+    Terms are weighed by their rarity among `texts`, so only vectors from one call compare. Rewordings score about
+    0.55 and up. So do opposites: see `text.polarity`.
+    """
+    term_lists = [terms(text) for text in texts]
+    frequency = Counter(term for found in term_lists for term in set(found))
+    weights = {term: math.log((len(texts) + _ASSUMED_TEXTS) / count) for term, count in frequency.items()}
+    hashes = {term: zlib.crc32(term.encode()) for term in frequency}
+    vectors = np.zeros((len(texts), DIMENSIONS + _TERM_SLOTS), dtype=np.float32)
+    by_terms = vectors[:, DIMENSIONS:]
+    for row, found in enumerate(term_lists):
+        for term in dict.fromkeys(found):
+            by_terms[row, hashes[term] % _TERM_SLOTS] += weights[term] if hashes[term] >> 31 else -weights[term]
+    meaning_share = np.array([_MEANING_SHARE * _readable(found) for found in term_lists], dtype=np.float32)[:, None]
+    by_terms *= np.sqrt(1 - meaning_share) / np.maximum(np.linalg.norm(by_terms, axis=1, keepdims=True), 1e-6)
+    vectors[:, :DIMENSIONS] = embed(texts, db) * np.sqrt(meaning_share)
+    return vectors
+
+
+def similarities(left: Sequence[str], right: Sequence[str], db: Database | None = None) -> Vectors:
+    """A row for each of `left`, a column for each of `right`."""
+    vectors = statement_vectors([*left, *right], db)
+    return vectors[: len(left)] @ vectors[len(left) :].T
+
+
+def _readable(found: list[str]) -> float:
+    """How far the English encoder can be trusted with these terms: to it, all text in another script is alike."""
+    latin_share = sum(term[0] < "\u0250" for term in found) / len(found) if found else 1.0
+    return 1.0 if latin_share > 0.8 else 0.3 * latin_share

@@ -1,0 +1,41 @@
+import pytest
+
+from memory_pipeline.text.polarity import may_differ, opposed
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("Use httpx, not requests.", "Use requests, not httpx."),
+        ("Always mock the database in tests.", "Never mock the database in tests."),
+        ("Don’t use gin for routing; use chi.", "Don't use chi for routing; use gin."),
+        ("Prefer dataclasses over dicts.", "Prefer dicts over dataclasses."),
+        ("Indent with tabs.", "Indent with spaces."),
+        ("Run the formatter before committing.", "Run the formatter after committing."),
+        ("Write UK English in the docs.", "Docs are in US spelling."),
+        ("提交前要运行测试", "提交前不要运行测试"),
+    ],
+)
+def test_opposites(first, second):
+    assert opposed(first, second)
+    assert opposed(second, first)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("Don't rewrite history.", "Add a commit instead of rewriting history."),
+        ("Use pnpm, not npm.", "Always install with pnpm."),
+        ("Never push without running the tests.", "Run the tests before you push."),
+        ("Don't forget the changelog.", "Always update the changelog."),
+        ("No, store money as integer cents.", "Money is stored in cents, never floats."),
+    ],
+)
+def test_rewordings(first, second):
+    assert not may_differ(first, second)
+
+
+def test_a_swapped_value_is_unsafe_to_merge_but_not_a_contradiction():
+    pair = ("Always run the server on port 8000.", "Always run the server on port 9000.")
+    assert may_differ(*pair)
+    assert not opposed(*pair)
