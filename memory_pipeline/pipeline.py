@@ -13,6 +13,7 @@ class Stage:
     function: str
     """`module:function` within the package, imported only when the stage runs."""
     depends_on: tuple[str, ...]
+    """Stages, or sources outside the graph."""
     tables: tuple[str, ...]
     description: str
 
@@ -26,12 +27,20 @@ def _stage(name: str, group: str, function: str, *, after: str = "", fills: str 
     return Stage(name, group, function, tuple(after.split()), tuple(fills.split()), does)
 
 
+SOURCES = {
+    "transcripts": "The agents' transcripts, on disk and in git.",
+    "git": "The repository's files and history.",
+    "instruction_files_and_ledger": "AGENTS.md, CLAUDE.md and their kin, and the decisions made in review.",
+    "hook_log": "What the hooks saw and injected.",
+}
+
 # In running order.
 STAGES = (
     _stage(
         "repository",
         "inputs",
         "sources.repository:list_repository",
+        after="git",
         fills="repository",
         does="The files that git tracks.",
     ),
@@ -39,6 +48,7 @@ STAGES = (
         "sessions",
         "inputs",
         "sources.ingest:ingest",
+        after="transcripts repository",
         fills="sessions messages tool_calls transcripts",
         does="Transcripts, read into one redacted model of a session.",
     ),
@@ -46,6 +56,7 @@ STAGES = (
         "known_memories",
         "inputs",
         "curation.known:load_known_memories",
+        after="instruction_files_and_ledger",
         fills="known_memories",
         does="What the instruction files and the ledger say already.",
     ),
@@ -53,6 +64,7 @@ STAGES = (
         "guard_log",
         "inputs",
         "guard.load:load_guard_log",
+        after="hook_log git",
         fills="guard_log injections silent_reverts",
         does="What the hooks logged, and the silent reverts in recent history.",
     ),
@@ -77,7 +89,7 @@ STAGES = (
         "mining",
         "mining.research.stage:mine_research",
         after="sessions repository",
-        fills="research_questions",
+        fills="research_questions research_topics investigations",
         does="What agents investigate, and the documents that answer it.",
     ),
     _stage(
@@ -85,7 +97,7 @@ STAGES = (
         "mining",
         "mining.pitfalls.stage:mine_pitfalls",
         after="sessions repository",
-        fills="pitfalls",
+        fills="pitfalls pitfall_sightings failures",
         does="Failures that recur, and the way that then worked.",
     ),
     _stage(

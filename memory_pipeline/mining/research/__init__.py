@@ -1,0 +1,1 @@
+"""What agents investigate again and again, and where the answer is."""
