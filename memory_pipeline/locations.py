@@ -31,6 +31,13 @@ def locate_checkout(start: str | None = None) -> str:
     return root
 
 
+def relative_path(root: str, path: str) -> str | None:
+    """`path` within the checkout, with forward slashes and links followed. None if it lies outside."""
+    real, top = os.path.realpath(path), os.path.join(os.path.realpath(root), "")
+    inside = os.path.normcase(os.path.join(real, "")).startswith(os.path.normcase(top))
+    return real[len(top) :].replace(os.sep, "/") if inside else None
+
+
 def git_dir(root: str) -> str:
     """This worktree's own git folder."""
     path = os.path.join(root, ".git")
