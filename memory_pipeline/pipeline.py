@@ -3,6 +3,7 @@
 import importlib
 from dataclasses import dataclass
 
+from memory_pipeline.llm.backlog import close_stage
 from memory_pipeline.stage import Outcome, StageContext
 
 
@@ -20,6 +21,7 @@ class Stage:
     def run(self, context: StageContext) -> Outcome:
         module, _, name = self.function.partition(":")
         outcome: Outcome = getattr(importlib.import_module(f"memory_pipeline.{module}"), name)(context)
+        close_stage(context, self.name, outcome)
         return outcome
 
 

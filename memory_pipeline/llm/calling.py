@@ -1,0 +1,122 @@
+"""Makes one task's calls: several at a time, within the caps, with bounded retries."""
+
+import time
+from collections import deque
+from collections.abc import Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass, replace
+
+from memory_pipeline.errors import UserError
+from memory_pipeline.llm import provider
+from memory_pipeline.llm.backlog import Unanswered
+from memory_pipeline.llm.budget import Budget, Reservation
+from memory_pipeline.llm.replies import FailureKind, Result, record
+from memory_pipeline.llm.requests import Packer, Request
+from memory_pipeline.stage import StageContext
+
+_TRIES: dict[FailureKind, int] = {"rate_limited": 5, "unavailable": 3, "timed_out": 2, "malformed": 2}
+_BACK_OFF: tuple[FailureKind, ...] = ("rate_limited", "unavailable")
+# The same request would fail again, but a smaller one may fit, or leave out the item that is refused.
+_HALVE: tuple[FailureKind, ...] = ("cut_off", "too_long", "refused")
+_MOST_FAILURES_IN_A_ROW = 16
+FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 60.0
+
+
+@dataclass(frozen=True)
+class _Job:
+    request: Request
+    tries: int = 0
+
+
+class Caller:
+    """Threads only talk to the provider. The calling thread commits each reply as it arrives."""
+
+    def __init__(self, context: StageContext, model: str, packer: Packer) -> None:
+        self._context, self._model, self._packer = context, model, packer
+        self._budget = Budget(context, model)
+        self._queue: deque[_Job] = deque()
+        self._flying: dict[Future[Result], tuple[_Job, Reservation]] = {}
+        self._unanswered: dict[str, Unanswered] = {}
+        self._failures: list[Result] = []
+        """Those since the last good reply."""
+        self._setup_fault = ""
+        self._resume_at = 0.0
+        self._answered = 0
+
+    def run(self, requests: Sequence[Request]) -> dict[str, Unanswered]:
+        """Says, by item key, why each item that got no answer has none."""
+        self._queue.extend(map(_Job, requests))
+        total = sum(len(request.slots) for request in requests)
+        with ThreadPoolExecutor(self._context.settings.concurrency) as pool:
+            try:
+                while self._launch(pool):
+                    self._collect()
+                    self._context.progress(f"asking {self._model}", self._answered, total)
+            finally:
+                while self._flying:  # Interrupted, but these are paid for.
+                    self._collect()
+        if self._setup_fault:
+            raise UserError(
+                f"Cannot call {self._model}: {self._setup_fault}\nCheck the model's name (litellm's, as in "
+                "provider/model) and that its API key is in the environment, or use --model exchange, which needs no "
+                "key. Answers so far are kept."
+            )
+        left = Unanswered("stopped", self._failures[-1].failure or "") if self._stopped else Unanswered("cap")
+        return self._unanswered | {slot.key: left for job in self._queue for slot in job.request.slots}
+
+    @property
+    def _stopped(self) -> bool:
+        return bool(self._setup_fault) or len(self._failures) >= _MOST_FAILURES_IN_A_ROW
+
+    def _launch(self, pool: ThreadPoolExecutor) -> bool:
+        """Starts what may start. False when nothing is in flight even so."""
+        settings = self._context.settings
+        while self._queue and len(self._flying) < settings.concurrency and not self._stopped:
+            if (pause := self._resume_at - time.monotonic()) > 0:
+                if self._flying:
+                    break
+                time.sleep(pause)
+            request = self._queue[0].request
+            if reservation := self._budget.reserve(request, squeeze=not self._flying):
+                limit = reservation.output_tokens
+                future = pool.submit(provider.call, self._model, request, limit, settings.call_timeout)
+                self._flying[future] = (self._queue.popleft(), reservation)
+            elif self._budget.untouched and (halves := self._packer.halves(request)):
+                self._queue.popleft()  # Larger than the whole cap: no later run could afford it either.
+                self._queue.extendleft(map(_Job, reversed(halves)))
+            else:
+                break
+        return bool(self._flying)
+
+    def _collect(self) -> None:
+        for future in wait(self._flying, return_when=FIRST_COMPLETED).done:
+            job, reservation = self._flying.pop(future)
+            result, price = future.result(), self._budget.price
+            call_id = record(
+                self._context.db,
+                job.request,
+                result,
+                run_id=self._context.run_id,
+                model=self._model,
+                cost=price.of(result.input_tokens, result.output_tokens) if price.known else None,
+                charged=self._budget.settle(reservation, result),
+            )
+            if result.failure:
+                self._failures.append(result)
+                self._recover(replace(job, tries=job.tries + 1), result.failure, result, call_id)
+            else:
+                self._failures.clear()
+                self._answered += len(job.request.slots)
+
+    def _recover(self, job: _Job, failure: FailureKind, result: Result, call_id: str) -> None:
+        if failure == "setup":
+            self._setup_fault = result.cause
+        elif job.tries < _TRIES.get(failure, 1):
+            self._queue.appendleft(job)
+            if failure in _BACK_OFF:
+                pause = min(result.retry_after or FIRST_PAUSE * 2 ** (job.tries - 1), _LONGEST_PAUSE)
+                self._resume_at = max(self._resume_at, time.monotonic() + pause)
+        elif failure in _HALVE and (halves := self._packer.halves(job.request)):
+            self._queue.extendleft(map(_Job, reversed(halves)))
+        else:
+            self._unanswered |= {slot.key: Unanswered("failed", failure, call_id) for slot in job.request.slots}

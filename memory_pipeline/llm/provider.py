@@ -1,0 +1,91 @@
+"""litellm: calls and list prices. It takes seconds to import, so it loads on first use."""
+
+import logging
+import os
+import re
+import time
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+from memory_pipeline.llm.replies import FailureKind, Result, read_completion, read_decisions
+from memory_pipeline.llm.requests import Request
+
+_NO_KEY = re.compile(r"api[ _-]?key|credentials", re.IGNORECASE)
+_LONGEST_CAUSE = 300
+
+
+@cache
+def _litellm() -> Any:
+    # Left alone it would download a price list, and load a .env file, by which a checkout could choose the endpoint.
+    os.environ.update(LITELLM_MODE="PRODUCTION", LITELLM_LOCAL_MODEL_COST_MAP="True", LITELLM_OFFLINE_MODE="true")
+    import litellm
+
+    litellm.suppress_debug_info = True
+    logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)
+    return litellm
+
+
+@cache
+def model_facts(model: str) -> dict[str, Any]:
+    """The model's entry in the price list that ships with litellm; empty if it has none. Nothing is contacted."""
+    listed = _litellm().model_cost
+    provider, _, name = model.partition("/")
+    if model not in listed and listed.get(name, {}).get("litellm_provider", "").startswith(provider):
+        model = name
+    return dict(listed.get(model, {}))
+
+
+def call(model: str, request: Request, max_tokens: int, timeout: float) -> Result:
+    """One try. Retries are the caller's, so that each is logged and counts against the cap."""
+    litellm = _litellm()
+    started = time.monotonic()
+    try:
+        if "questions" in request.body:
+            response = litellm.systemone(model=model, timeout=timeout, **request.body)
+            result = read_decisions(request, response.model_dump(mode="json"))
+        else:
+            # Reasoning is billed as output, and these tasks need little of it.
+            effort = {"reasoning_effort": "low"} if model_facts(model).get("supports_reasoning") else {}
+            options = {"max_tokens": max_tokens, "timeout": timeout, "max_retries": 0, "drop_params": True} | effort
+            result = read_completion(request, _as_sent(litellm.completion(model=model, **request.body, **options)))
+    except Exception as error:  # litellm passes on each provider's own exceptions beside its own.
+        result = Result(failure=_kind(error), cause=_cause(error), retry_after=_retry_after(error))
+    return replace(result, seconds=round(time.monotonic() - started, 3))
+
+
+def _as_sent(response: Any) -> dict[str, Any]:
+    """The completion with its refusal back where the API puts it."""
+    body: dict[str, Any] = response.model_dump(warnings=False)
+    for choice in body["choices"]:
+        choice["message"] |= choice["message"].get("provider_specific_fields") or {}
+    return body
+
+
+def _kind(error: Exception) -> FailureKind:
+    litellm, status, text = _litellm(), getattr(error, "status_code", None), str(error)
+    if isinstance(error, litellm.Timeout):
+        return "timed_out"
+    if isinstance(error, litellm.ContentPolicyViolationError):
+        return "refused"
+    if isinstance(error, litellm.ContextWindowExceededError) or status == 413 or "max_tokens_exceeded" in text:
+        return "too_long"
+    if status == 429:
+        return "setup" if "insufficient_quota" in text else "rate_limited"
+    if status in (401, 402, 403, 404) or _NO_KEY.search(text) or "LLM Provider NOT provided" in text:
+        return "setup"
+    return "rejected" if status in (400, 422) else "unavailable"
+
+
+def _cause(error: Exception) -> str:
+    text = " ".join(str(error).split())
+    for name, value in os.environ.items():
+        if name.endswith(("_KEY", "_TOKEN")) and len(value) >= 8:
+            text = text.replace(value, f"${name}")  # Some servers repeat the key that they refuse.
+    return text[:_LONGEST_CAUSE].encode(errors="replace").decode()
+
+
+def _retry_after(error: Exception) -> float:
+    headers = getattr(error, "litellm_response_headers", None) or {}
+    seconds = str(headers.get("retry-after", ""))
+    return float(seconds) if seconds.isdecimal() else 0.0

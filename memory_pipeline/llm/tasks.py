@@ -1,0 +1,135 @@
+"""Each model task, with the type of its reply. A reply points at numbered items, and code resolves the numbers."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Generic, Literal, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict
+
+
+def _up_to(most: int) -> AfterValidator:
+    # Not a bound in the schema, which several providers refuse.
+    def check(value: float) -> float:
+        if not 0 <= value <= most:
+            raise ValueError(f"must be from 0 to {most}")
+        return value
+
+    return AfterValidator(check)
+
+
+def _strict_and_short(schema: dict[str, Any]) -> None:
+    """Providers enforce a schema only if it is closed and all is required. Titles would be paid for in every call."""
+    for described in (schema, *schema["properties"].values()):
+        for key in ("title", "description", "default"):
+            described.pop(key, None)
+    schema.update(required=list(schema["properties"]), additionalProperties=False)
+
+
+class Entry(BaseModel):
+    model_config = ConfigDict(json_schema_extra=_strict_and_short)
+
+    def numbers(self) -> list[int]:
+        """The numbered items that it speaks of."""
+        raise NotImplementedError
+
+
+class OnItem(Entry):
+    n: int
+
+    def numbers(self) -> list[int]:
+        return [self.n]
+
+
+class Screened(OnItem):
+    lasting: Annotated[float, _up_to(1)]
+
+
+class ScreenedTurn(Screened):
+    correction: Annotated[float, _up_to(1)]
+
+
+class Found(OnItem):
+    kind: Literal["rule", "fact", "decision"]
+    text: str
+    why: str = ""
+    quote: str
+    worth: Annotated[int, _up_to(9)]
+
+
+class FoundInTurn(Found):
+    standing: bool
+
+
+class Cluster(Entry):
+    same: list[int]
+    opposite: list[int] = []
+
+    def numbers(self) -> list[int]:
+        return [*self.same, *self.opposite]
+
+
+class Judged(OnItem):
+    verdict: Literal[
+        "team", "personal", "in_code", "generic", "one_off", "unclear", "unsupported", "known", "duplicate"
+    ]
+    of: int = 0
+    worth: Annotated[int, _up_to(9)] = 0
+    text: str = ""
+
+    def numbers(self) -> list[int]:
+        return [self.n, self.of]
+
+
+class Researched(OnItem):
+    subject: str
+    answering_reports: list[int]
+    document: int
+    note: str = ""
+
+
+class Theme(Entry):
+    text: str
+    about: list[int]
+
+    def numbers(self) -> list[int]:
+        return self.about
+
+
+E = TypeVar("E", bound=Entry, covariant=True)
+
+
+class Reply(BaseModel, Generic[E]):
+    model_config = ConfigDict(json_schema_extra=_strict_and_short)
+
+    items: list[E]
+
+
+@dataclass(frozen=True)
+class Task(Generic[E]):
+    name: str
+    """Its file in prompts/, without the ending."""
+    entry: type[E]
+    reply_tokens: float
+    """The usual length of a reply, for each numbered item."""
+    request_tokens: int = 12_000
+    """Items are packed into one request up to this size; at 0, each has a request of its own."""
+    most_items: int = 150
+    asks_pairs: bool = False
+
+    @property
+    def reply(self) -> type[Reply[E]]:
+        return Reply[self.entry]  # type: ignore[name-defined]
+
+
+SCREEN_TURNS = Task("screen_turns", ScreenedTurn, 7)
+SCREEN_REPLIES = Task("screen_replies", Screened, 5)
+SCREEN_TURNS_JEV = Task("screen_turns_jev", ScreenedTurn, 0, most_items=8)
+SCREEN_REPLIES_JEV = Task("screen_replies_jev", Screened, 0, most_items=8)
+EXTRACT_RULES = Task("extract_rules", FoundInTurn, 18)
+EXTRACT_FACTS = Task("extract_facts", Found, 16)
+CHOOSE_DOCUMENT = Task("choose_document", Researched, 130)
+GROUP = Task("group", Cluster, 4, request_tokens=15_000, most_items=450, asks_pairs=True)
+JUDGE = Task("judge", Judged, 45, request_tokens=15_000)
+SUMMARY = Task("summary", Theme, 8)
+BASELINE = Task("baseline", Found, 3, request_tokens=0)
+
+TASK_NAMED: dict[str, Task[Any]] = {task.name: task for task in list(globals().values()) if isinstance(task, Task)}
