@@ -2,7 +2,7 @@
 
 import tomllib
 from datetime import date
-from typing import Annotated, Any
+from typing import Annotated, Any, get_type_hints
 
 import msgspec
 from msgspec import Meta
@@ -20,7 +20,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     extract_model: Annotated[str | None, Meta(description="Turns messages into shards; defaults to model")] = None
     screen_model: Annotated[str | None, Meta(description="Screens messages in place of the classifier")] = None
     max_cost: Annotated[float, Meta(ge=0, description="The most that one run may spend, in US dollars")] = 5.0
-    max_tokens: Annotated[int | None, Meta(ge=1, description="The most tokens that one run may use or queue")] = None
+    max_tokens: Annotated[
+        Annotated[int, Meta(ge=1)] | None, Meta(description="The most tokens that one run may use or queue")
+    ] = None
     judge_only: Annotated[bool, Meta(description="Use model only to judge and word the best proposals")] = False
     concurrency: Annotated[int, Meta(ge=1, le=64, description="Model calls in flight at once")] = 4
     call_timeout: Annotated[float, Meta(gt=0, description="Seconds to wait for one model call")] = 300.0
@@ -44,8 +46,7 @@ def save_setting(project: Project, name: str, value: object) -> None:
     """Saves one setting; None restores its default. Comments in the file are kept."""
     import tomlkit
 
-    if name not in Settings.__struct_fields__:
-        raise UserError(f"There is no setting named {name}. The settings are: {', '.join(Settings.__struct_fields__)}.")
+    _check_name(name)
     _saved(project)
     document = tomlkit.parse(_text(project))
     if value is None:
@@ -54,6 +55,22 @@ def save_setting(project: Project, name: str, value: object) -> None:
         document[name] = msgspec.to_builtins(getattr(_validated({name: value}, "the command"), name))
     project.create_state()
     write_whole(project.settings_file, tomlkit.dumps(document))
+
+
+def describe_settings(project: Project, only: str | None = None) -> list[dict[str, Any]]:
+    if only:
+        _check_name(only)
+    values = msgspec.to_builtins(load_settings(project))
+    hints = get_type_hints(Settings, include_extras=True)
+    return [
+        {"name": name, "value": values[name], "meaning": hints[name].__metadata__[-1].description}
+        for name in ([only] if only else Settings.__struct_fields__)
+    ]
+
+
+def _check_name(name: str) -> None:
+    if name not in Settings.__struct_fields__:
+        raise UserError(f"There is no setting named {name}. The settings are: {', '.join(Settings.__struct_fields__)}.")
 
 
 def _text(project: Project) -> str:

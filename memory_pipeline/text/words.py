@@ -3,21 +3,20 @@
 import re
 
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_RUN = re.compile(f"[{_UNSPACED}]+|[^\\W_{_UNSPACED}]+")
+# Compiled on first use: its ranges take milliseconds, and most text is ASCII.
+_RUN = f"[{_UNSPACED}]+|[^\\W_{_UNSPACED}]+"
+_ASCII_RUN = re.compile("[A-Za-z0-9]+")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _ENDING = re.compile(r"(?<=\w\w\w)(?:ations?|ings?|ied|ies|ed|es|(?<![su])s|e|y)$")
 
-STOP_WORDS = frozenset(
-    re.findall(
-        r"\w+",
-        """a about actually after again all also am an and any are as at be because been before being both but by can
-        could d did didn do does doesn don each else for from get go going had has have he her here him his how i if in
-        into is isn it its just let lets like ll m make may maybe me might more most much must my need needs no not now
-        of off ok okay on once one only or other our out over please re really s same she should shouldn so some still
-        such sure t than that the their them then there these they thing things think this those to too up us ve very
-        want was we well were what when where whether which while who why will with won would yeah yes yet you your""",
-    )
-)
+_COMMON = """
+    a about actually after again all also am an and any are as at be because been before being both but by can could
+    d did didn do does doesn don each else for from get go going had has have he her here him his how i if in into
+    is isn it its just let lets like ll m make may maybe me might more most much must my need needs no not now of
+    off ok okay on once one only or other our out over please re really s same she should shouldn so some still such
+    sure t than that the their them then there these they thing things think this those to too up us ve very want
+    was we well were what when where whether which while who why will with won would yeah yes yet you your"""
+STOP_WORDS = frozenset(_COMMON.split())
 
 
 def is_unspaced(text: str) -> bool:
@@ -28,7 +27,7 @@ def is_unspaced(text: str) -> bool:
 def words(text: str) -> list[str]:
     """Lower-case words, with identifiers split at their humps and unspaced scripts in overlapping pairs."""
     found = []
-    for run in _RUN.findall(text):
+    for run in _ASCII_RUN.findall(text) if text.isascii() else re.findall(_RUN, text):
         if is_unspaced(run):
             found += [run[start : start + 2] for start in range(max(1, len(run) - 1))]
         else:
