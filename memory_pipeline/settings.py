@@ -33,6 +33,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     root_budget: Annotated[int, Meta(ge=1, description="The most lines in the root draft")] = 50
     recent_days: Annotated[float, Meta(gt=0, description="For how many days the guard protects a change")] = 14
     lease_minutes: Annotated[float, Meta(gt=0, description="How long an idle session keeps its leases")] = 30
+    context_tokens: Annotated[int, Meta(ge=100, le=2000, description="The most that a hook adds at once")] = 600
+    background_hours: Annotated[float, Meta(ge=0, description="Hours between runs at session end; 0 for none")] = 6.0
     schedule: Annotated[str, Meta(description="When the schedule runs, as a cron expression")] = "0 6 * * *"
 
 

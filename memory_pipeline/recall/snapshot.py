@@ -1,0 +1,117 @@
+"""The SQLite file that hooks and recall read. It is only a copy: deleting it loses nothing."""
+
+import os
+import sqlite3
+
+from memory_pipeline.curation.ledger_stamp import served_stamp
+from memory_pipeline.guard.checkout import file_stamp
+from memory_pipeline.recall.features import marks
+
+Snapshot = sqlite3.Connection
+
+FILE_NAME = "recall.sqlite"
+FORMAT = 1
+"""Raise it when the tables, or what is put in them, change: a snapshot of another format is built again."""
+
+MEMORIES = "memories"
+TASKS = "tasks"
+FIXES = "fixes"
+"""Mined pitfalls that nobody has reviewed. They are reached only by the exact failure that they mend."""
+
+_WAIT_SECONDS = 20.0
+
+
+class Item:
+    """A memory or a past task, as stored."""
+
+    COLUMNS = "number, id, kind, text, reasoning, region, paths, branch, evidence, at, flagged"
+
+    def __init__(self, row: tuple[int, str, str, str, str, str, str, str, int, float, int]) -> None:
+        self.number, self.id, self.kind, self.text, self.reasoning, self.region = row[:6]
+        self.paths = row[6].splitlines()
+        self.branch, self.evidence, self.at = row[7:10]
+        self.flagged = bool(row[10])
+
+
+def connect(state: str) -> Snapshot:
+    return sqlite3.connect(
+        os.path.join(state, FILE_NAME), timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False
+    )
+
+
+def open_current(root: str, state: str) -> Snapshot:
+    """The snapshot, first brought up to date if anyone has decided anything or the default branch has moved."""
+    if os.path.exists(os.path.join(state, FILE_NAME)):
+        db = connect(state)
+        if is_current(db, root, state):
+            return db
+        db.close()
+    from pathlib import Path
+
+    from memory_pipeline.project import Project
+    from memory_pipeline.recall.index import refresh
+
+    refresh(Project(Path(root), Path(state)))
+    return connect(state)
+
+
+def is_current(db: Snapshot, root: str, state: str) -> bool:
+    stamp = decided_stamp(root, state)
+    try:
+        known = db.execute("SELECT 1 FROM stamps WHERE stamp IN (?, ?)", (stamp, stamp + published_stamp(state)))
+        return known.fetchone() is not None and stored_format(db) == FORMAT
+    except sqlite3.DatabaseError:
+        return False
+
+
+def decided_stamp(root: str, state: str) -> str:
+    """Changes with the served ledger and the settings."""
+    return f"{served_stamp(root, state)}|{file_stamp(os.path.join(state, 'settings.toml'))}"
+
+
+def published_stamp(state: str) -> str:
+    """Changes whenever the warehouse is published."""
+    return f"|{file_stamp(os.path.join(state, 'warehouse.duckdb'))}"
+
+
+def setting(db: Snapshot, name: str) -> float:
+    """One of the user's settings, copied here because reading their file would take a hook too long."""
+    return float(db.execute("SELECT value FROM settings WHERE name = ?", (name,)).fetchone()[0])
+
+
+def stored_format(db: Snapshot) -> int:
+    return int(db.execute("PRAGMA user_version").fetchone()[0])
+
+
+def items(db: Snapshot, shelf: str, clauses: str, parameters: tuple[object, ...] = ()) -> list[Item]:
+    """`clauses` follows `WHERE shelf = ?`."""
+    rows = db.execute(f"SELECT {Item.COLUMNS} FROM items WHERE shelf = ? {clauses}", (shelf, *parameters))
+    return list(map(Item, rows))
+
+
+def filed_under(db: Snapshot, shelf: str, keys: list[str], limit: int) -> list[Item]:
+    """The most important items that have any of these keys."""
+    posted = f"SELECT number FROM postings WHERE shelf = ? AND key IN ({marks(keys)})"
+    rows = db.execute(
+        f"SELECT {Item.COLUMNS} FROM items WHERE number IN ({posted}) ORDER BY evidence DESC, at DESC, id LIMIT ?",
+        (shelf, *keys, limit),
+    )
+    return list(map(Item, rows))
+
+
+def path_key(path: str) -> str:
+    return f"/{path}"
+
+
+def name_key(name: str) -> str:
+    return f"={name}"
+
+
+def failure_key(signature: str) -> str:
+    return f"!{signature}"
+
+
+def regions_of(path: str) -> list[str]:
+    """`path` and the folders that hold it, the nearest first, without the repository itself."""
+    parts = path.split("/") if path else []
+    return ["/".join(parts[:count]) for count in range(len(parts), 0, -1)]

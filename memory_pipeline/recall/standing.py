@@ -1,0 +1,23 @@
+"""The decisions that an agent should know of before it edits a file."""
+
+from memory_pipeline.errors import UserError
+from memory_pipeline.recall import snapshot
+from memory_pipeline.recall.features import marks
+
+_MOST = 10
+
+
+def standing_decisions(state: str, root: str, path: str) -> list[tuple[str, str, str]]:
+    """The id, text and reasoning of approved decisions that name the file, or whose folder (not the root) holds it."""
+    try:
+        db = snapshot.open_current(root, state)
+    except UserError:
+        return []  # The gate must still work. Recall meets the same fault at this event, and logs it.
+    regions = snapshot.regions_of(path)
+    naming = snapshot.filed_under(db, snapshot.MEMORIES, [snapshot.path_key(path)], 10 * _MOST)
+    clauses = f"AND region IN ({marks(regions)}) AND +kind = 'decision' ORDER BY length(region) DESC, at DESC LIMIT ?"
+    found = naming + snapshot.items(db, snapshot.MEMORIES, clauses, (*regions, _MOST))
+    db.close()
+    return list({item.id: (item.id, item.text, item.reasoning) for item in found if item.kind == "decision"}.values())[
+        :_MOST
+    ]
