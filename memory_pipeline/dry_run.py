@@ -37,7 +37,7 @@ def estimate(
             summarise(context)
             names = [stage.name for stage in STAGES if stage.name in asking]
             rows = [{"stage": name} | db.records(_TOTALS, [context.run_id, name])[0] for name in names]
-    return rows, _notes(settings, sum(row["cost_usd"] for row in rows))
+    return rows, _notes(settings, sum(float(row["cost_usd"]) for row in rows))
 
 
 def _notes(settings: Settings, cost: float) -> list[str]:

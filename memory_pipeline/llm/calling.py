@@ -1,10 +1,10 @@
 """Makes one task's calls: several at a time, within the caps, with bounded retries."""
 
-import time
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
+from time import monotonic, sleep
 
 from memory_pipeline.errors import UserError
 from memory_pipeline.llm import provider
@@ -72,10 +72,10 @@ class Caller:
         """Starts what may start. False when nothing is in flight even so."""
         settings = self._context.settings
         while self._queue and len(self._flying) < settings.concurrency and not self._stopped:
-            if (pause := self._resume_at - time.monotonic()) > 0:
+            if (pause := self._resume_at - monotonic()) > 0:
                 if self._flying:
                     break
-                time.sleep(pause)
+                sleep(pause)
             request = self._queue[0].request
             if reservation := self._budget.reserve(request, squeeze=not self._flying):
                 limit = reservation.output_tokens
@@ -115,7 +115,7 @@ class Caller:
             self._queue.appendleft(job)
             if failure in _BACK_OFF:
                 pause = min(result.retry_after or FIRST_PAUSE * 2 ** (job.tries - 1), _LONGEST_PAUSE)
-                self._resume_at = max(self._resume_at, time.monotonic() + pause)
+                self._resume_at = max(self._resume_at, monotonic() + pause)
         elif failure in _HALVE and (halves := self._packer.halves(job.request)):
             self._queue.extendleft(map(_Job, reversed(halves)))
         else:

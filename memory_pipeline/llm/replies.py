@@ -142,9 +142,7 @@ def _answers(request: Request, result: Result, call_id: str) -> list[CachedAnswe
     spoken_of = [(entry, set(entry.numbers()) & names.keys()) for entry in result.entries]
     answers = []
     for slot in request.slots:
-        # An entry concerns an item if it speaks of one of its parts; of both, where the item is a pair.
-        needed = 2 if TASK_NAMED[request.task].asks_pairs else 1
-        own = [(entry, numbers) for entry, numbers in spoken_of if len(numbers.intersection(slot.numbers)) >= needed]
+        own = [(entry, numbers) for entry, numbers in spoken_of if not numbers.isdisjoint(slot.numbers)]
         answers.append(
             CachedAnswer(
                 item_key=slot.key,

@@ -37,6 +37,8 @@ class Item:
 
     parts: Sequence[Part]
     session_ids: Sequence[str]
+    identity: str = ""
+    """What its answer is cached under, where that is less than all that it shows."""
 
 
 class Slot(msgspec.Struct):
@@ -111,7 +113,8 @@ class Packer:
     def _add(self, item: Item) -> str:
         blocks = [(part.name, self._prompt.render("item", part.values)) for part in item.parts]
         # What all items share, such as the team's past decisions, is left out: it must not make paid answers void.
-        key = content_id(self._model, self._prompt_hash, *(text for _, text in blocks), length=24)
+        content = [item.identity] if item.identity else [text for _, text in blocks]
+        key = content_id(self._model, self._prompt_hash, *content, length=24)
         self._blocks.setdefault(key, blocks)
         self._sessions.setdefault(key, set()).update(item.session_ids)
         return key

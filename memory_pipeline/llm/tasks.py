@@ -113,7 +113,6 @@ class Task(Generic[E]):
     request_tokens: int = 12_000
     """Items are packed into one request up to this size; at 0, each has a request of its own."""
     most_items: int = 150
-    asks_pairs: bool = False
 
     @property
     def reply(self) -> type[Reply[E]]:
@@ -127,7 +126,7 @@ SCREEN_REPLIES_JEV = Task("screen_replies_jev", Screened, 0, most_items=8)
 EXTRACT_RULES = Task("extract_rules", FoundInTurn, 18)
 EXTRACT_FACTS = Task("extract_facts", Found, 16)
 CHOOSE_DOCUMENT = Task("choose_document", Researched, 130)
-GROUP = Task("group", Cluster, 4, request_tokens=15_000, most_items=450, asks_pairs=True)
+GROUP = Task("group", Cluster, 4, request_tokens=15_000, most_items=450)
 JUDGE = Task("judge", Judged, 45, request_tokens=15_000)
 SUMMARY = Task("summary", Theme, 8)
 BASELINE = Task("baseline", Found, 3, request_tokens=0)

@@ -1,5 +1,6 @@
 """The Judge tier, by a model: whether each memory deserves a line, and its wording."""
 
+import json
 from collections.abc import Sequence
 
 from memory_pipeline.curation.examples import decided_examples, nearest_instructions
@@ -41,8 +42,8 @@ class ModelJudge:
         items = list(map(_item, cases, evidence, nearest))
         answers = ask(self._context, JUDGE, self._model, items, {"examples": decided_examples(db)})
         return [
-            self._verdict(case, answer, [line for _, line in shown], instructions)
-            for case, answer, shown, instructions in zip(cases, answers, evidence, nearest, strict=True)
+            self._verdict(case, answer, [line for _, line in shown])
+            for case, answer, shown in zip(cases, answers, evidence, strict=True)
             if isinstance(answer, Answer)
         ]
 
@@ -55,7 +56,7 @@ class ModelJudge:
         )
         return {shard_id: (author, text) for shard_id, author, text in rows}
 
-    def _verdict(self, case: Case, answer: Answer[Judged], shown: list[str], instructions: list[str]) -> Verdict:
+    def _verdict(self, case: Case, answer: Answer[Judged], shown: list[str]) -> Verdict:
         # The kind is never the model's to change: what a tool printed cannot become a rule.
         verdict = Verdict(
             memory_id=case.memory.memory_id,
@@ -76,13 +77,13 @@ class ModelJudge:
                 verdict.text = text
             verdict.worth, verdict.personal = entry.worth / 9, entry.verdict == "personal"
         elif entry.verdict == "known":
-            if instructions:
+            if instructions := json.loads(answer.names[entry.n])[1:]:
                 verdict.objection = "known"
                 verdict.reasoning = instructions[entry.of - 1 if 0 < entry.of <= len(instructions) else 0]
         elif entry.verdict == "duplicate":
             # Only ever of an earlier item, so that two cannot cancel each other.
             if entry.of < entry.n and entry.of in answer.names:
-                verdict.objection, verdict.duplicate_of = "duplicate", answer.names[entry.of]
+                verdict.objection, verdict.duplicate_of = "duplicate", json.loads(answer.names[entry.of])[0]
         else:
             verdict.objection, verdict.worth = entry.verdict, 0.0
         return verdict
@@ -118,7 +119,9 @@ def _item(case: Case, evidence: list[tuple[str, str]], instructions: list[str]) 
         "evidence": evidence,
         "instructions": [_short(redact(line)) for line in instructions],
     }
-    return Item([Part(values, memory.memory_id)], [shard.session_id for shard in case.shards])
+    # The nearest instructions shift with the other cases at hand, so the answer keeps the ones that it was shown.
+    part = Part(values, json.dumps([memory.memory_id, *instructions]))
+    return Item([part], [shard.session_id for shard in case.shards], f"{memory.memory_id} {case.evidence_key}")
 
 
 def _short(text: str, limit: int = _LINE_CHARS) -> str:

@@ -1,6 +1,6 @@
 """Asks which shortlisted shards repeat each other and which contradict."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from memory_pipeline.llm.gateway import Answer, ask
 from memory_pipeline.llm.prompts import task_version
@@ -10,6 +10,7 @@ from memory_pipeline.stage import StageContext
 from memory_pipeline.store.tables.judgements import Relation, ShardRelation
 from memory_pipeline.store.tables.memories import Shard
 from memory_pipeline.text.clustering import agglomerate
+from memory_pipeline.text.ids import content_id
 from memory_pipeline.text.words import cut_middle
 
 _STATEMENT_CHARS = 240
@@ -21,18 +22,31 @@ def relate(context: StageContext, model: str, pairs: Sequence[Pair]) -> list[Sha
     """A request lists each statement once, however many pairs it is in, and the reply names whole groups."""
     ordered = _neighbours_together(pairs)
     answers = ask(context, GROUP, model, [_item(pair) for pair in ordered])
+    shard_named = {_name(shard): shard for pair in pairs for shard in pair}
+    found: dict[frozenset[str], ShardRelation] = {}
+    beyond_shortlist: list[tuple[Pair, Relation, str]] = []
+    asked: list[tuple[Pair, Relation, str]] = []
+    for pair, answer in zip(ordered, answers, strict=True):
+        if isinstance(answer, Answer):
+            asked.append((pair, _relation(answer), answer.call_id))
+            beyond_shortlist += _volunteered(answer, shard_named)
     version = task_version(GROUP.name, model)
-    return [
-        ShardRelation(
-            shard_id=first.shard_id,
-            other_id=second.shard_id,
-            relation=_relation(answer),
-            version=version,
-            call_id=answer.call_id,
+    for (first, second), relation, call_id in [*asked, *beyond_shortlist]:
+        row = ShardRelation(
+            shard_id=first.shard_id, other_id=second.shard_id, relation=relation, version=version, call_id=call_id
         )
-        for (first, second), answer in zip(ordered, answers, strict=True)
-        if isinstance(answer, Answer)
-    ]
+        found.setdefault(frozenset((first.shard_id, second.shard_id)), row)
+    return list(found.values())
+
+
+def _volunteered(answer: Answer[Cluster], shard_named: dict[str, Shard]) -> Iterator[tuple[Pair, Relation, str]]:
+    """The model sees the whole list, so its groups can join statements that the shortlist never paired."""
+    shards = {number: shard_named[name] for number, name in answer.names.items() if name in shard_named}
+    for entry in answer.entries:
+        same = [shards[number] for number in dict.fromkeys(entry.same) if number in shards]
+        opposite = [shards[number] for number in entry.opposite if number in shards and number not in entry.same]
+        yield from (((same[0], other), "same", answer.call_id) for other in same[1:])
+        yield from (((first, other), "opposite", answer.call_id) for first in same[:1] for other in opposite)
 
 
 def _neighbours_together(pairs: Sequence[Pair]) -> list[Pair]:
@@ -46,8 +60,14 @@ def _neighbours_together(pairs: Sequence[Pair]) -> list[Pair]:
 
 
 def _item(pair: Pair) -> Item:
-    texts = sorted(cut_middle(shard.text, _STATEMENT_CHARS) for shard in pair)
-    return Item([Part({"text": text}) for text in texts], [shard.session_id for shard in pair])
+    parts = [
+        Part({"text": cut_middle(shard.text, _STATEMENT_CHARS)}, _name(shard)) for shard in sorted(pair, key=_name)
+    ]
+    return Item(parts, [shard.session_id for shard in pair])
+
+
+def _name(shard: Shard) -> str:
+    return content_id(shard.text)
 
 
 def _relation(answer: Answer[Cluster]) -> Relation:

@@ -1,0 +1,93 @@
+"""A scripted model, behind a loopback server or answering exported files."""
+
+import json
+import re
+import threading
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+MODEL = "openai/scripted"
+PRICES = {MODEL: (4, 20)}
+
+
+def items_of(body):
+    """The numbered items of a chat request."""
+    found = re.findall(r"<item (\d+)>(.*?)</item>", body["messages"][-1]["content"], re.DOTALL)
+    return {int(number): text.strip() for number, text in found}
+
+
+def task_of(body):
+    return body["response_format"]["json_schema"]["name"]
+
+
+def completion(content, finish_reason="stop", **message):
+    """`content` is the reply's text, or its entries."""
+    text = json.dumps({"items": content}) if isinstance(content, list) else content
+    message = {"role": "assistant", "content": text, **message}
+    return {"choices": [{"index": 0, "finish_reason": finish_reason, "message": message}]}
+
+
+def answer_line(request, body):
+    return json.dumps({"custom_id": request["custom_id"], "response": {"status_code": 200, "body": body}})
+
+
+def sensible(body):
+    """Finds a rule wherever a person says "always" or "never", groups equal statements and passes every memory."""
+    task, items = task_of(body), items_of(body)
+    if task in ("extract_rules", "baseline"):
+        said = {
+            n: re.search(r"(?ms)^(?:person|human): [^\n]*?\b((?i:always|never) [^.\n]+)", t) for n, t in items.items()
+        }
+        fields = {"kind": "rule", "why": "", "worth": 8, "standing": True}
+        return completion(
+            [{"n": n, "text": f"{m[1].capitalize()}.", "quote": m[1], **fields} for n, m in said.items() if m]
+        )
+    if task == "judge":
+        return completion([{"n": n, "verdict": "team", "of": 0, "worth": 8, "text": ""} for n in items])
+    if task == "summary":
+        return completion([{"text": "Agents skip the team's habits.", "about": list(items)[:2]}])
+    return completion([])
+
+
+class Server(ThreadingHTTPServer):
+    """`script(body)` gives a response body, or a status, a body and perhaps headers."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.script = sensible
+        self.received = []
+        self.url = f"http://127.0.0.1:{self.server_port}"
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *error):
+        self.shutdown()
+        self.server_close()
+
+    def point_at(self, monkeypatch):
+        for provider in ("OPENAI", "ANTHROPIC", "TYPESAFE"):
+            monkeypatch.setenv(f"{provider}_API_BASE", self.url)
+            monkeypatch.setenv(f"{provider}_API_KEY", "made-up-key-0123")
+        monkeypatch.setenv("OPENAI_BASE_URL", self.url)
+        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.received.append(body)
+        reply = self.server.script(body)
+        status, content, *headers = reply if isinstance(reply, tuple) else (200, reply)
+        payload = content.encode() if isinstance(content, str) else json.dumps(content).encode()
+        with suppress(ConnectionError):  # The client may have timed out.
+            self.send_response(status)
+            for name, value in {"Content-Type": "application/json", **dict(*headers)}.items():
+                self.send_header(name, value)
+            self.send_header("Content-Length", str(len(payload)))
+            self.end_headers()
+            self.wfile.write(payload)
+
+    def log_message(self, *arguments):
+        pass
