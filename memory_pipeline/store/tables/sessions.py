@@ -71,5 +71,6 @@ class ToolCall(Row, kw_only=True):
     failed: Annotated[bool, "Whether the tool reported a failure"] = False
     rejected: Annotated[bool, "Whether a person or a permission rule refused it"] = False
     result_message_id: Annotated[str | None, "The message with its error output, or with the subagent's report"] = None
+    subagent_session_id: Annotated[str | None, "For a delegation, the subagent's session, which may not be kept"] = None
     added_lines: Annotated[list[int], "For an edit, hashes of the lines that it wrote"] = []
     removed_lines: Annotated[list[int], "For an edit, hashes of the lines that it took out"] = []

@@ -1,0 +1,170 @@
+"""A transcript's bytes as lines, records or one document, within the limits, with a note of whatever was skipped."""
+
+import codecs
+import io
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import cache, cached_property
+from itertools import chain, islice
+from typing import IO, Any, TypeVar
+
+import msgspec
+
+from memory_pipeline.sources import limits
+from memory_pipeline.sources.limits import MIB, Refused
+from memory_pipeline.sources.source import Source
+
+T = TypeVar("T")
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+_HEAD_LINES = 12
+_PROBLEMS_KEPT = 20
+_UNREADABLE = (msgspec.DecodeError, ValueError, RecursionError)
+
+
+class Content:
+    """Its head may be looked at any number of times; the whole is read once."""
+
+    def __init__(self, stream: IO[bytes], source: Source, wanted: Callable[[str], bool]) -> None:
+        self.source = source
+        self.wanted = wanted
+        """Whether sessions in a working folder may belong to the repository. Readers stop early where not."""
+        self.bad_lines = 0
+        self.problems: list[str] = []
+        self.unknown_types: Counter[str] = Counter()
+        self._stream = _decompressed(stream)
+        self.start = self._stream.peek(1)[: 1 << 16].removeprefix(codecs.BOM_UTF8)
+        """The first bytes."""
+        self._head: list[tuple[int, bytes]] = []
+        self._rest = self._numbered_lines()
+
+    @property
+    def stem(self) -> str:
+        """The file's name without its endings, for formats that keep the session's id nowhere else."""
+        return self.source.session_id or re.split(r"[/\\]", self.source.location)[-1].partition(".")[0]
+
+    @cached_property
+    def first_records(self) -> list[dict[str, Any]]:
+        """The JSON objects on the first lines."""
+        if not re.search(rb"(?m)^\s{0,9}\{", self.start):
+            return []
+        records = []
+        for number, line in islice((entry for entry in self._rest if not entry[1].isspace()), _HEAD_LINES):
+            self._head.append((number, line))
+            if record := parsed(line, dict):
+                records.append(record)
+            if len(line) > MIB and records:
+                break
+        return records
+
+    def records(self, kind: type[T]) -> Iterator[T]:
+        """Each line that is a JSON record of this shape."""
+        decode = _decoder(kind).decode
+        for number, line in chain(self._head, self._rest):
+            try:
+                record = decode(line)
+            except _UNREADABLE:
+                if line.isspace() or (record := self._mended(number, line, kind)) is None:
+                    continue
+            yield record
+
+    def document(self, kind: type[T]) -> T:
+        try:
+            return _decode(self._whole(), kind)
+        except _UNREADABLE as error:
+            raise Refused(_cause(error)) from error
+
+    def text(self) -> str:
+        return self._whole().decode(errors="replace").replace("\r\n", "\n")
+
+    def convert(self, data: bytes | str | msgspec.Raw, kind: type[T], where: str) -> T | None:
+        """One record of a document or database. A bad one is noted, and costs only itself."""
+        try:
+            return _decode(data.encode() if isinstance(data, str) else bytes(data), kind)
+        except _UNREADABLE as error:
+            self.skip(where, _cause(error))
+            return None
+
+    def unknown(self, record_type: str) -> None:
+        # Only what looks like a name is kept, since a damaged record could put any text here.
+        named = re.fullmatch(r"[A-Za-z_./:$-]{1,60}\d{0,3}", record_type) and len(self.unknown_types) < 100
+        self.unknown_types[record_type if named else "(other)"] += 1
+
+    def skip(self, where: str, cause: str) -> None:
+        self.bad_lines += 1
+        if self.bad_lines > limits.BAD_LINES:
+            raise Refused(f"more than {limits.BAD_LINES:,} unreadable lines")
+        if len(self.problems) < _PROBLEMS_KEPT:
+            self.problems.append(f"{where}: {cause}")
+
+    def _mended(self, number: int, line: bytes, kind: type[T]) -> T | None:
+        try:
+            return _decode(line, kind)
+        except _UNREADABLE as error:
+            self.skip(f"line {number}", _cause(error) if line.endswith(b"\n") else "the last line is cut short")
+            return None
+
+    def _whole(self) -> bytes:
+        whole = b"".join(line for _, line in self._head) + self._stream.read(limits.DOCUMENT_BYTES + 1)
+        if len(whole) > limits.DOCUMENT_BYTES:
+            raise Refused(f"a document larger than {limits.DOCUMENT_BYTES // MIB} MiB")
+        return whole.removeprefix(codecs.BOM_UTF8)
+
+    def _numbered_lines(self) -> Iterator[tuple[int, bytes]]:
+        read, longest, room = self._stream.readline, limits.LINE_BYTES, limits.FILE_BYTES
+        for number in range(1, limits.LINES + 2):
+            line = read(longest + 1)
+            if not line:
+                return
+            room -= len(line)
+            if len(line) > longest:
+                self.skip(f"line {number}", f"longer than {longest // MIB} MiB")
+                while line and room >= 0 and not line.endswith(b"\n"):
+                    line = read(MIB)
+                    room -= len(line)
+                line = b"\n"
+            if room < 0:
+                raise Refused(f"more than {limits.FILE_BYTES // MIB} MiB of content")
+            yield number, line
+        raise Refused(f"more than {limits.LINES:,} lines")
+
+
+def parsed(data: bytes | str | msgspec.Raw, kind: type[T]) -> T | None:
+    """JSON of this shape, or None. For text that is only sometimes JSON."""
+    try:
+        return _decode(data.encode() if isinstance(data, str) else bytes(data), kind)
+    except _UNREADABLE:
+        return None
+
+
+def _decode(data: bytes, kind: type[T]) -> T:
+    try:
+        return _decoder(kind).decode(data)
+    except msgspec.ValidationError:
+        raise
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        # Agents cut text in the middle of a character, which strict JSON refuses and the standard library takes.
+        lenient = json.loads(data.decode("utf-8-sig", errors="replace"), strict=False)
+        return _decoder(kind).decode(json.dumps(lenient, ensure_ascii=False).encode(errors="replace"))
+
+
+@cache
+def _decoder(kind: type[T]) -> msgspec.json.Decoder[T]:
+    return msgspec.json.Decoder(kind)
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, RecursionError):
+        return "nested too deeply"
+    return "not in the expected shape" if isinstance(error, msgspec.ValidationError) else "not valid JSON"
+
+
+def _decompressed(stream: Any) -> io.BufferedReader:
+    buffered = io.BufferedReader(stream, MIB // 4)
+    if not buffered.peek(4).startswith(_ZSTD_MAGIC):
+        return buffered
+    import zstandard
+
+    inflating: Any = zstandard.ZstdDecompressor().stream_reader(buffered, read_across_frames=True)
+    return io.BufferedReader(inflating, MIB // 4)

@@ -1,0 +1,104 @@
+"""Stores history that several sessions share only once: forks, resumed copies, and subagents that replay a parent.
+
+Who keeps it depends on the sessions alone, not on the order of their arrival. The others keep references, so the
+choice can be made again when a session grows or another turns up, even after the transcripts are deleted.
+"""
+
+import copy
+from collections import Counter
+from datetime import datetime
+
+from memory_pipeline.sources.recording import DERIVED
+from memory_pipeline.store.database import Database
+from memory_pipeline.store.tables.sessions import Message, ToolCall
+from memory_pipeline.store.tables.transcripts import InheritedEvent
+from memory_pipeline.text.ids import content_id
+
+Event = Message | ToolCall
+_AMONG = "session_id IN (SELECT unnest(?))"
+_SHARING = f"""
+    WITH events AS NOT MATERIALIZED (
+        SELECT session_id, hash(message_id, CASE WHEN NOT starts_with(message_id, '{DERIVED}') THEN timestamp END) AS id
+        FROM (SELECT session_id, message_id, timestamp FROM messages
+              UNION ALL SELECT session_id, message_id, timestamp FROM tool_calls))
+    SELECT DISTINCT old.session_id, new.session_id
+    FROM events old JOIN (FROM events SEMI JOIN (FROM session_copies WHERE NOT settled) USING (session_id)) new
+      ON old.id = new.id AND old.session_id <> new.session_id
+    UNION SELECT session_id, owner_session_id FROM inherited_events"""
+
+
+def settle_forks(db: Database) -> None:
+    """Shares out history again in each family that has a new or changed member."""
+    unsettled = db.column("SELECT session_id FROM session_copies WHERE NOT settled ORDER BY session_id")
+    if not unsettled:
+        return
+    neighbours: dict[str, set[str]] = {}
+    for one, other in db.tuples(_SHARING):
+        neighbours.setdefault(one, set()).add(other)
+        neighbours.setdefault(other, set()).add(one)
+    related: set[str] = set()
+    frontier = {session_id for session_id in unsettled if session_id in neighbours}
+    while frontier:
+        related |= frontier
+        frontier = {other for session_id in frontier for other in neighbours[session_id]} - related
+    with db.transaction():
+        if related:
+            _share_out(db, sorted(related))
+        db.execute("UPDATE session_copies SET settled = TRUE WHERE NOT settled")
+
+
+def _share_out(db: Database, session_ids: list[str]) -> None:
+    histories = _whole_histories(db, session_ids)
+    holders = Counter(key for history in histories.values() for key in history)
+    facts = db.tuples(
+        f"""SELECT session_id, is_subagent, declared_parent IS NOT NULL, started_at
+            FROM sessions JOIN session_copies USING (session_id) WHERE {_AMONG}""",
+        [session_ids],
+    )
+
+    def seniority(fact: tuple[str, bool, bool, datetime | None]) -> tuple[object, ...]:
+        # A copy starts when its original did. The original is the one that stopped, or went its own way, first.
+        session_id, is_subagent, has_parent, started_at = fact
+        history = histories[session_id]
+        own = [event.timestamp for key, event in history.items() if holders[key] == 1 and event.timestamp]
+        inherits_only = min(own, default=datetime.min)
+        return is_subagent, has_parent, started_at or datetime.max, inherits_only, len(history), session_id
+
+    owners: dict[str, str] = {}
+    kept: list[Event] = []
+    inherited = []
+    for session_id, *_ in sorted(facts, key=seniority):
+        for key, event in histories[session_id].items():
+            owner = owners.setdefault(key, session_id)
+            if owner == session_id:
+                kept.append(event)
+            else:
+                inherited.append(
+                    InheritedEvent(
+                        session_id=session_id, position=event.position, owner_session_id=owner, event_key=key
+                    )
+                )
+    db.replace(Message, (event for event in kept if isinstance(event, Message)), _AMONG, [session_ids])
+    db.replace(ToolCall, (event for event in kept if isinstance(event, ToolCall)), _AMONG, [session_ids])
+    db.replace(InheritedEvent, inherited, _AMONG, [session_ids])
+
+
+def _whole_histories(db: Database, session_ids: list[str]) -> dict[str, dict[str, Event]]:
+    """Each session's events by key, with those that it had ceded put back."""
+    histories: dict[str, dict[str, Event]] = {session_id: {} for session_id in session_ids}
+    clauses = f"WHERE {_AMONG} ORDER BY session_id, position"
+    calls_in_record: Counter[tuple[str, str]] = Counter()
+    events: list[Event] = [*db.select(Message, clauses, [session_ids]), *db.select(ToolCall, clauses, [session_ids])]
+    for event in events:
+        if isinstance(event, Message):
+            what = event.text[:60]
+        else:
+            calls_in_record[event.session_id, event.message_id] += 1
+            what = f"{calls_in_record[event.session_id, event.message_id]} {event.tool} {event.argument[:60]}"
+        time = "" if event.message_id.startswith(DERIVED) else str(event.timestamp)
+        histories[event.session_id][content_id(event.message_id, time, what)] = event
+    for reference in db.select(InheritedEvent, clauses, [session_ids]):
+        if original := histories[reference.owner_session_id].get(reference.event_key):
+            restored = histories[reference.session_id][reference.event_key] = copy.copy(original)
+            restored.session_id, restored.position = reference.session_id, reference.position
+    return histories

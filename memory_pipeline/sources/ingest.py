@@ -1,0 +1,111 @@
+"""The `sessions` stage."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from memory_pipeline.errors import UserError
+from memory_pipeline.git import git
+from memory_pipeline.sources import archive
+from memory_pipeline.sources.discovery import find_sources, places_searched
+from memory_pipeline.sources.paths import TrackedFiles
+from memory_pipeline.sources.reading import Reading, Rules, fingerprint, read_source
+from memory_pipeline.sources.scope import Scope
+from memory_pipeline.sources.source import Source
+from memory_pipeline.stage import Outcome, StageContext
+from memory_pipeline.store.forgotten import load_forgotten
+from memory_pipeline.store.tables.transcripts import Transcript
+
+_BATCH_ROWS = 20_000
+_BATCH_FILES = 500
+_FILES_NAMED = 3
+
+
+def ingest(context: StageContext) -> Outcome:
+    db, project = context.db, context.project
+    sources = find_sources(project, context.settings)
+    known = dict(db.tuples("SELECT location, fingerprint FROM transcripts"))
+    pending = [source for source in sources if known.get(source.location) != fingerprint(source)]
+    forgotten = load_forgotten(project)
+    changed: set[str] = set()
+    looked_at: list[Transcript] = []
+    if pending:
+        # Asked of git, so that this stage gives the same paths whether or not `repository` ran before it.
+        tracked = TrackedFiles.of(git(project.root, "ls-files", "-z").split("\0"))
+        rules = Rules(Scope(os.path.realpath(project.root), tracked), forgotten)
+        readings = (read_source(source, rules) for source in pending)
+        for batch in _batches(_reported(readings, context, len(pending))):
+            changed |= archive.store(db, batch, forgotten)
+            looked_at += [reading.transcript for reading in batch]
+    archive.settle(db, forgotten, {})
+    sessions = db.value("SELECT count(*) FROM sessions")
+    if not sessions and not (forgotten.sessions or forgotten.people):
+        raise UserError(_nothing_found(context, sources))
+    counts: dict[str, int | float] = {
+        "transcripts_found": len(sources),
+        "transcripts_read": sum(row.status == "read" for row in looked_at),
+        "transcripts_failed": sum(row.status == "failed" for row in looked_at),
+        "bad_lines": sum(row.bad_lines for row in looked_at),
+        "sessions_changed": len(changed),
+    }
+    return Outcome(counts, _notes(looked_at))
+
+
+def _reported(readings: Iterable[Reading], context: StageContext, total: int) -> Iterator[Reading]:
+    for done, reading in enumerate(readings, start=1):
+        context.progress("Reading transcripts", done, total)
+        yield reading
+
+
+def _batches(readings: Iterable[Reading]) -> Iterator[list[Reading]]:
+    batch: list[Reading] = []
+    rows = 0
+    for reading in readings:
+        batch.append(reading)
+        rows += sum(session.copy.events for session in reading.sessions)
+        if rows >= _BATCH_ROWS or len(batch) >= _BATCH_FILES:
+            yield batch
+            batch, rows = [], 0
+    if batch:
+        yield batch
+
+
+def _notes(rows: list[Transcript]) -> list[str]:
+    notes = []
+    listing = 'All are listed by: memory-pipeline sql "FROM transcripts WHERE {}"'
+    if failed := [f"{row.location} ({row.problems[0]})" for row in rows if row.status == "failed"]:
+        where = listing.format("status = 'failed'")
+        notes.append(f"Could not read {_some(failed, 'transcript')}. The rest were read. {where}")
+    if damaged := [f"{row.location} ({row.problems[0]})" for row in rows if row.bad_lines]:
+        where = listing.format("bad_lines > 0")
+        notes.append(f"Skipped unreadable lines, and kept the rest, in {_some(damaged, 'transcript')}. {where}")
+    if strange := [row.location for row in rows if row.status == "unrecognised" and row.bytes]:
+        notes.append(f"Found no known format in {_some(strange, 'file')}. Any agent can join by the neutral format.")
+    unknown: Counter[str] = Counter()
+    for row in rows:
+        unknown.update({f"{row.format} {name}": count for name, count in row.unknown_types.items()})
+    if unknown:
+        kinds = [f"{name} ({count})" for name, count in unknown.most_common()]
+        notes.append(f"Passed over {_some(kinds, 'unknown record type')}. A newer memory-pipeline may read them.")
+    return notes
+
+
+def _some(items: list[str], noun: str) -> str:
+    more = ", …" if len(items) > _FILES_NAMED else ""
+    return f"{len(items)} {noun}{'s' if len(items) > 1 else ''}: {', '.join(items[:_FILES_NAMED])}{more}"
+
+
+def _nothing_found(context: StageContext, sources: list[Source]) -> str:
+    present = {source.location for source in sources}
+    rows = [row for row in context.db.select(Transcript, "ORDER BY location") if row.location in present]
+    lines = [f"No transcripts of {context.project.root} were found. Looked in:"]
+    lines += [f"  {place}" for place in places_searched(context.project, context.settings)]
+    if elsewhere := sum(row.status == "elsewhere" for row in rows):
+        lines.append(f"Of the files there, {elsewhere} belong to other repositories.")
+    lines += _notes(rows)
+    lines.append(
+        "Work with a coding agent in this repository first, or name a folder of transcripts with --sessions PATH. "
+        "If your team uses Entire, fetch its checkpoints: git fetch origin 'refs/entire/*:refs/entire/*'. "
+        "To see it work on a made-up team: memory-pipeline demo."
+    )
+    return "\n".join(lines)

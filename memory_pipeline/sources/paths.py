@@ -1,0 +1,124 @@
+"""Makes recorded paths repository-relative, though they were recorded on other machines, in folders long gone."""
+
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+_ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
+_DRIVE = re.compile(r"^(?:/mnt|/cygdrive)?/([A-Za-z]):?(?=/)|^([A-Za-z]):")
+_HOME = re.compile(r"(?:[a-z]:|//wsl[^/]*/[^/]+|/var|/mnt/\w+)?/(?:Users|home)/([^/]+)|/(root)(?=/|$)", re.I)
+_WORKTREE = re.compile(r"(.*?)/(?:\.worktrees|\.\w+/worktrees)/[^/]+")
+_DEPENDENCIES = re.compile(r"/(?:node_modules|site-packages|vendor|pkg/mod|\.cargo|\.cache|plugins)(?:/|$)")
+_LONGEST_PATH = 1024
+
+
+@dataclass(frozen=True)
+class TrackedFiles:
+    files: frozenset[str]
+    folders: frozenset[str]
+
+    @classmethod
+    def of(cls, paths: Iterable[str]) -> "TrackedFiles":
+        files = frozenset(paths)
+        parents = {path.rpartition("/")[0] for path in files}
+        return cls(files, frozenset(folder for parent in parents for folder in _ancestors(parent)))
+
+
+def normalise(path: str) -> str:
+    """With forward slashes, and one spelling of a drive for Windows, Git Bash and WSL."""
+    path = path[:_LONGEST_PATH].replace("\\", "/").removeprefix("file://").removeprefix("//?/")
+    return posixpath.normpath(_DRIVE.sub(lambda drive: f"{(drive[1] or drive[2]).lower()}:", path))
+
+
+def absolute(path: str, folder: str) -> str:
+    """`path` as seen from `folder`, which is normalised already."""
+    path = normalise(path)
+    if path.startswith("~") and (home := _HOME.match(folder)):
+        return home[0] + path[1:]
+    return path if _ABSOLUTE.match(path) else posixpath.normpath(posixpath.join(folder, path))
+
+
+def account(cwd: str | None) -> str | None:
+    """The name of the home folder that holds `cwd`."""
+    home = _HOME.match(normalise(cwd)) if cwd else None
+    return (home[1] or home[2]) if home else None
+
+
+class Checkouts:
+    """The folders that were the repository's root during a session, worked out from the files that it touched."""
+
+    def __init__(self, folders: list[str], paths: set[str], tracked: TrackedFiles, known: Iterable[str] = ()) -> None:
+        self._tracked = tracked
+        votes: Counter[str] = Counter()
+        self._elsewhere: dict[str, int] = {}
+        for path in paths:
+            if split := _split_at_tracked_file(path, tracked):
+                votes[split[0]] += 1
+                self._elsewhere[split[0]] = self._elsewhere.get(split[0], 0) + split[1].count("/")
+        self._roots = set(known)
+        for folder in sorted(set(folders), key=lambda folder: (len(folder), folder)):
+            self._add_root_of(folder, votes)
+        homes = {account(folder) for folder in folders}
+        # Other checkouts that it reached into. One shared name, such as src/index.ts, proves nothing.
+        self._roots |= {
+            root
+            for root, depth in self._elsewhere.items()
+            if depth >= 2 and account(root) in homes and not _DEPENDENCIES.search(root) and self._may_be_root(root)
+        }
+
+    def relative(self, path: str) -> str | None:
+        """None for a path outside the repository, and for the root itself."""
+        if not _ABSOLUTE.match(path):
+            return None if path == "." or path.startswith(("../", "~")) or path == ".." else path
+        root = self._root_of(path)
+        if root is None:
+            return None
+        inside = path[len(root) :]
+        if worktree := _WORKTREE.match(inside):
+            inside = inside if inside[1:] in self._tracked.files else inside[worktree.end() :]
+        return inside[1:] or None
+
+    def _root_of(self, path: str) -> str | None:
+        return next((folder for folder in _ancestors(path) if folder in self._roots), None)
+
+    def _may_be_root(self, folder: str) -> bool:
+        """Inside a checkout, only a worktree is another one."""
+        outer = self._root_of(folder)
+        return outer is None or bool(re.search(r"/\.|worktree", folder[len(outer) :]))
+
+    def _add_root_of(self, folder: str, votes: Counter[str]) -> None:
+        if not _ABSOLUTE.match(folder) or not self._may_be_root(folder):
+            return
+        outer = self._root_of(folder) or ""
+        candidates = [root for root in _ancestors(folder) if len(root) > len(outer)]
+        # A root above the working folder must leave that folder tracked, unless several files speak for it.
+        likely = [root for root in candidates if root == folder or folder[len(root) + 1 :] in self._tracked.folders]
+        voted = [root for root in candidates if votes[root] >= (1 if root in likely else 2)]
+        worktree = _WORKTREE.match(folder)
+        if voted:
+            self._roots.add(max(voted, key=lambda root: (votes[root], -len(root))))
+        elif worktree and len(worktree[0]) > len(outer) and worktree[1] != (_HOME.match(folder) or [""])[0]:
+            self._roots.add(worktree[0])
+        elif not outer and not any(root.startswith(f"{folder}/") and self._elsewhere[root] for root in votes):
+            self._roots.add(likely[-1] if likely else folder)
+        if worktree and worktree[1] and not _HOME.fullmatch(worktree[1]):
+            self._roots.add(worktree[1])
+
+
+def _split_at_tracked_file(path: str, tracked: TrackedFiles) -> tuple[str, str] | None:
+    """The path's root and the longest ending that is a tracked file."""
+    slash = path.find("/", 1)
+    while slash >= 0:
+        if path[slash + 1 :] in tracked.files:
+            return path[:slash], path[slash + 1 :]
+        slash = path.find("/", slash + 1)
+    return None
+
+
+def _ancestors(path: str) -> Iterable[str]:
+    """The path, then each folder above it."""
+    while path:
+        yield path
+        path = path.rpartition("/")[0]

@@ -1,0 +1,65 @@
+"""Who ran each session: the author that a checkpoint or export names, else the home folder, with aliases merged."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+
+from memory_pipeline.sources.paths import account
+from memory_pipeline.store.tables.sessions import Session
+from memory_pipeline.store.tables.transcripts import SessionAuthor
+
+UNKNOWN = "unknown"
+# Many people work under these, so they say nothing of who an author is.
+_SHARED_ACCOUNTS = frozenset("root user runner ubuntu vscode node codespace coder admin dev gitpod ec2-user".split())
+
+
+def name_people(
+    sessions: list[Session], authors: list[SessionAuthor], aliases: Mapping[str, str] | None = None
+) -> dict[str, str]:
+    """Each session's person. `aliases` maps other names, addresses and home folders to the name to use."""
+    chosen = {alias.casefold(): name for alias, name in (aliases or {}).items()}
+    name_of = _merge(sorted({(author.name, author.email) for author in authors}))
+    authored = {
+        author.session_id: chosen.get(author.email.casefold()) or name_of[author.name, author.email]
+        for author in sorted(authors, key=lambda author: author.transcript)
+    }
+    accounts = {session.session_id: account(session.cwd) for session in sessions}
+    seen_with: dict[str, Counter[str]] = defaultdict(Counter)
+    for session_id, home in accounts.items():
+        if home and session_id in authored:
+            seen_with[home.casefold()][authored[session_id]] += 1
+    owners = {home: _commonest(names) for home, names in seen_with.items() if home not in _SHARED_ACCOUNTS}
+    spellings = {_plain(home): home for home in sorted(filter(None, set(accounts.values())), reverse=True)}
+    spellings |= {mark: name for identity, name in name_of.items() for mark in _marks(*identity)}
+    people = {}
+    for session_id, home in accounts.items():
+        by_home = (owners.get(home.casefold()) or spellings[_plain(home)]) if home else UNKNOWN
+        name = authored.get(session_id) or chosen.get((home or "").casefold()) or by_home
+        people[session_id] = chosen.get(name.casefold(), name)
+    return people
+
+
+def _merge(identities: Iterable[tuple[str, str]]) -> dict[tuple[str, str], str]:
+    """Identities that share a name or an address are one person, known by the fullest of their names."""
+    group_of: dict[str, list[tuple[str, str]]] = {}
+    for identity in identities:
+        group = list({identity, *(other for mark in _marks(*identity) for other in group_of.get(mark, ()))})
+        group_of |= {mark: group for member in group for mark in _marks(*member)}
+    return {
+        member: max((name for name, _ in group), key=lambda name: (" " in name, len(name), name))
+        for group in group_of.values()
+        for member in group
+    }
+
+
+def _marks(name: str, email: str) -> list[str]:
+    handle = re.fullmatch(r"(?:\d+\+)?([^@]+)@users\.noreply\.github\.com", email)
+    return [_plain(name), *([email.casefold()] if "@" in email else []), *([_plain(handle[1])] if handle else [])]
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[ ._-]", "", name.casefold())
+
+
+def _commonest(names: Counter[str]) -> str:
+    return min(names, key=lambda name: (-names[name], name))

@@ -1,0 +1,100 @@
+"""Tells what a person typed from what a harness put in the same record. One list serves every agent."""
+
+import re
+from typing import NamedTuple
+
+from memory_pipeline.store.tables.sessions import Via
+
+OWN_REQUEST = "[memory-pipeline request]"
+OWN_TAG = "memory-pipeline"
+
+# Elements that are taken out; what is typed beside them stays.
+_ELEMENTS = (
+    f"{OWN_TAG} system-reminder system_reminder system_instruction system-instruction ide_opened_file ide_selection "
+    "ide_diagnostics local-command-stdout local-command-stderr local-command-caveat bash-input bash-stdout bash-stderr "
+    "user-prompt-submit-hook session-start-hook pasted_content environment_context user_instructions INSTRUCTIONS "
+    "turn_aborted skill skill-context user_shell_command user_action recommended_plugins codex_internal_context "
+    "goal_context hook_prompt hook_context session_context state_snapshot user_info attached_files image "
+    "current_datetime reminder task-notification agent-notification bash-notification subagent_notification "
+    "system_notification teammate-message agent-message cross-session-message scheduled-task"
+).split()
+_OPENING_TAG = re.compile(rf"(?<!`)<({'|'.join(_ELEMENTS)})(?:\s[^<>]{{0,500}})?>")
+# After these, the rest of the record is the harness's too, such as where to find a task's output.
+_WHOLLY_INJECTED = re.compile(
+    r"<(?:(?:task|agent|bash|subagent|system)[-_]notification|(?:teammate|agent|cross-session)-message|scheduled-task)"
+    r"|\{\"task_id\":|Caveat: The messages below|Base directory for this skill:|This session is being continued"
+    r"|Continue from where you left off\.$|\[Image: (?:source|original)|\w+ hook feedback:|Operation stopped by hook"
+    r"|Tool loaded\.$|Unknown (?:skill|slash command):|# AGENTS\.md instructions|Another language model started to"
+    r"|Implement the plan\.$|Implement the plan as specified|Please continue\.$|System: Please continue"
+    r"|I ran the following shell command:|Continue if you have next steps|Briefly inform the user about the task"
+    r"|Perform any necessary follow-up actions|The user wants to clarify these questions"
+    r"|This is the Gemini CLI\. We are setting up|Your task is to create a detailed summary of the conversation"
+    r"|The following tool was executed by the user"
+)
+_INTERRUPT = re.compile(r"\[Request interrupted by user[^\]\n]*\]")
+_PLAN = re.compile(r"(?:Implement the following plan|PLEASE IMPLEMENT THIS PLAN):")
+_PLAN_FEEDBACK = "\nUser feedback on this plan:"
+_COMMAND = re.compile(r"/[A-Za-z][\w:-]*(?:\s+|$)")
+_REQUEST_HEADING = re.compile(r"^## My request for Codex:", re.M)
+_APPENDED_FILES = "--- Content from referenced files ---"
+
+
+class Piece(NamedTuple):
+    via: Via
+    text: str
+
+
+def split_prompt(text: str, via: Via = "typed") -> list[Piece]:
+    """The pieces of a user record's text. What a person wrote comes first, marked `via`."""
+    text = text.strip()
+    if OWN_REQUEST in text:
+        return [Piece("injected", OWN_REQUEST)]
+    if is_injected(text):
+        return [Piece("injected", without_elements(text, only=OWN_TAG))]
+    typed = without_elements(text)
+    if interrupt := _INTERRUPT.match(typed):
+        return [Piece(via, _INTERRUPT.sub("", typed).strip()), Piece("interrupt", interrupt[0])]
+    if opening := _PLAN.match(typed):
+        plan, _, feedback = typed[opening.end() :].partition(_PLAN_FEEDBACK)
+        return [Piece(via, feedback.strip()), Piece("plan", plan.strip())]
+    if typed.startswith(("<command-name>", "<command-message>")):
+        name = between(typed, "<command-name>", "</command-name>")
+        return [Piece("command", between(typed, "<command-args>", "</command-args>")), Piece("injected", name)]
+    if typed.startswith("# ") and (heading := _REQUEST_HEADING.search(typed)):
+        typed = typed[heading.end() :]
+    return [Piece(via, typed.partition(_APPENDED_FILES)[0].strip())]
+
+
+def is_injected(text: str) -> bool:
+    """Whether all of `text` is the harness's."""
+    if _WHOLLY_INJECTED.match(text.strip()):
+        return True
+    typed = without_elements(text.strip())
+    return not typed or bool(_WHOLLY_INJECTED.match(typed))
+
+
+def command_arguments(text: str) -> str | None:
+    """What follows a slash command's name, or None when `text` is not one."""
+    command = _COMMAND.match(text)
+    return text[command.end() :].strip() if command else None
+
+
+def between(text: str, opening: str, closing: str) -> str:
+    return text.partition(opening)[2].partition(closing)[0].strip()
+
+
+def without_elements(text: str, only: str | None = None) -> str:
+    """`text` without the harness's elements. One that never closes counts only at the start: else it is a mention."""
+    kept, end = [], 0
+    unclosed: set[str] = set()
+    for tag in _OPENING_TAG.finditer(text):
+        name = tag[1]
+        if tag.start() < end or name in unclosed or only not in (None, name):
+            continue
+        closing = text.find(f"</{name}", tag.end())
+        if closing < 0 and tag.start() > 0:
+            unclosed.add(name)
+            continue
+        kept.append(text[end : tag.start()])
+        end = len(text) if closing < 0 else text.find(">", closing) + 1 or len(text)
+    return "".join([*kept, text[end:]]).strip()

@@ -1,0 +1,335 @@
+"""Claude Code: one JSON record a line. Subagents are in files of their own, inline, or echoed in progress records."""
+
+import re
+from typing import Any
+
+import msgspec
+
+from memory_pipeline.sources import prompts
+from memory_pipeline.sources.content import Content, parsed
+from memory_pipeline.sources.recording import Call, Recording
+from memory_pipeline.sources.tools import text_of
+from memory_pipeline.store.tables.sessions import Message
+
+AGENT = "claude-code"
+_BOOKKEEPING = frozenset(
+    "system summary file-history-snapshot file-history-delta last-prompt ai-title custom-title agent-name agent-color "
+    "agent-setting mode permission-mode pr-link bridge-session worktree-state tag result api-request".split()
+)
+_REFUSED_BY_PERSON = (
+    "The user doesn't want to proceed with this tool use",
+    "The user doesn't want to take this action",
+)
+_REFUSED_BY_RULE = re.compile(r"Permission (?:for this action was denied|to use [^\n]* has been denied)")
+_FEEDBACK = re.compile(r"(?:the user said|reason for the rejection):\s")
+_REPORT_FOOTER = re.compile(r"\n?agentId: (\w+) \(")
+_LAUNCH_NOTICES = ("Async agent launched", "Spawned successfully")
+
+
+class _Block(msgspec.Struct, gc=False):
+    type: str = ""
+    text: str = ""
+    id: str = ""
+    name: str = ""
+    input: Any = None
+    tool_use_id: str = ""
+    content: Any = None
+    is_error: bool | None = None
+
+
+class _Body(msgspec.Struct, gc=False):
+    content: str | list[_Block] | None = None
+
+
+class _Origin(msgspec.Struct, gc=False):
+    kind: str = "human"
+
+
+class _Attachment(msgspec.Struct, rename="camel", gc=False):
+    type: str = ""
+    command_mode: str = "prompt"
+    prompt: Any = None
+    content: msgspec.Raw = msgspec.Raw()
+    origin: _Origin | None = None
+    is_meta: bool | None = None
+
+
+class _Progress(msgspec.Struct, rename="camel", gc=False):
+    type: str = ""
+    agent_id: str = ""
+    message: "_Record | str | None" = None
+
+
+class _Record(msgspec.Struct, rename="camel", gc=False):
+    type: str = ""
+    uuid: str | None = None
+    parent_uuid: str | None = None
+    session_id: str | None = None
+    agent_id: str | None = None
+    timestamp: str | float | None = None
+    cwd: str | None = None
+    git_branch: str | None = None
+    entrypoint: str | None = None
+    is_sidechain: bool | None = None
+    is_meta: bool | None = None
+    is_compact_summary: bool | None = None
+    is_visible_in_transcript_only: bool | None = None
+    is_api_error_message: bool | None = None
+    prompt_source: str | None = None
+    origin: _Origin | None = None
+    message: _Body | str | None = None
+    tool_use_result: msgspec.Raw = msgspec.Raw()
+    tool_denial_kind: str | None = None
+    attachment: _Attachment | None = None
+    operation: str | None = None
+    content: Any = None
+    data: _Progress | str | list[Any] | None = None
+    parent_call: str | None = msgspec.field(name="parentToolUseID", default=None)
+
+
+class _Option(msgspec.Struct):
+    label: str = ""
+
+
+class _Question(msgspec.Struct):
+    options: list[_Option] = []
+
+
+class _Details(msgspec.Struct, rename="camel"):
+    agent_id: str | None = None
+    answers: dict[str, Any] = {}
+    questions: list[_Question] = []
+
+
+def recognises(content: Content) -> bool:
+    return any(
+        ("sessionId" in record and "type" in record)
+        or (record.get("type") in ("user", "assistant") and "message" in record)
+        or "leafUuid" in record
+        or record.get("type") == "file-history-snapshot"
+        for record in content.first_records
+    )
+
+
+def read(content: Content) -> list[Recording]:
+    reader = _Reader(content)
+    for record in content.records(_Record):
+        if record.cwd and not reader.main.cwd:
+            reader.main.enter(record.cwd)
+            if not content.wanted(record.cwd):
+                return [reader.main]
+        reader.take(record)
+    return reader.finish()
+
+
+class _Reader:
+    def __init__(self, content: Content) -> None:
+        self.content = content
+        self.main = Recording(AGENT)
+        self.subagents: dict[str, Recording] = {}
+        self.seen: set[tuple[str, Any]] = set()
+        self.sidechain_of: dict[str | None, str] = {}
+        self.delegations: dict[str, Call] = {}
+        self.spawned: list[tuple[Call, str]] = []
+        self.queued: list[Message] = []
+        self.entrypoint = ""
+        self.attended = False
+
+    def take(self, record: _Record) -> None:
+        kind = record.type
+        self.main.session_id = record.session_id or self.main.session_id
+        if kind == "progress":
+            if isinstance(record.data, _Progress) and isinstance(record.data.message, _Record):
+                self._echo(record, record.data.agent_id or record.parent_call or "", record.data.message)
+        elif kind in ("user", "assistant"):
+            self._turn(self._sidechain(record) if record.is_sidechain else self.main, record)
+        elif kind == "queue-operation":
+            self._queue(record)
+        elif kind == "attachment":
+            if record.attachment and not record.is_sidechain:
+                self._attachment(record, record.attachment)
+        elif kind not in _BOOKKEEPING:
+            self.content.unknown(kind)
+
+    def finish(self) -> list[Recording]:
+        main = self.main
+        main.session_id = main.session_id or self.content.stem
+        if self._is_headless():
+            main.demote_prompts()
+        for agent_id, subagent in self.subagents.items():
+            subagent.session_id, subagent.parent_session_id = f"{main.session_id}:{agent_id}", main.session_id
+        for call, agent_id in self.spawned:
+            call.row.subagent_session_id = f"{main.session_id}:{agent_id}"
+        return [main, *self.subagents.values()]
+
+    def _is_headless(self) -> bool:
+        """Desktop apps drive the SDK too, so a conversation there is taken to have a person in it."""
+        if self.attended or not self.entrypoint.startswith("sdk"):
+            return False
+        said = [event.via for event in self.main.events if isinstance(event, Message)]
+        conversation = 3 if self.entrypoint == "sdk-cli" else 2
+        return said.count("typed") < conversation and not {"interrupt", "rejection", "answer"}.intersection(said)
+
+    def _subagent(self, agent_id: str) -> Recording:
+        if agent_id not in self.subagents:
+            self.subagents[agent_id] = Recording(AGENT)
+            self.subagents[agent_id].is_subagent = True
+        return self.subagents[agent_id]
+
+    def _sidechain(self, record: _Record) -> Recording:
+        if record.agent_id:
+            return self._subagent(record.agent_id)
+        # The oldest layout names no agent: a subagent is a chain of records, and its first holds the request.
+        agent_id = self.sidechain_of.get(record.parent_uuid)
+        if agent_id is None:
+            agent_id = (record.uuid or "sidechain")[:8]
+            request = "\n".join(block.text for block in _blocks(record))
+            self.spawned += [(call, agent_id) for call in self.delegations.values() if call.use.request == request]
+        self.sidechain_of[record.uuid] = agent_id
+        return self._subagent(agent_id)
+
+    def _echo(self, progress: _Record, agent_id: str, inner: _Record) -> None:
+        if agent_id not in self.subagents and (call := self.delegations.get(progress.parent_call or "")):
+            self.spawned.append((call, agent_id))
+        inner.cwd, inner.git_branch = progress.cwd, progress.git_branch
+        self._turn(self._subagent(agent_id), inner)
+
+    def _turn(self, recording: Recording, record: _Record) -> None:
+        if record.uuid:
+            if (record.uuid, record.timestamp) in self.seen:
+                return
+            self.seen.add((record.uuid, record.timestamp))
+        recording.record(record.uuid, record.timestamp)
+        recording.enter(record.cwd)
+        recording.branch = record.git_branch or recording.branch
+        blocks = _blocks(record)
+        if record.type == "assistant":
+            self._reply(recording, record, blocks)
+            return
+        if texts := [block.text for block in blocks if block.type == "text"]:
+            self._prompt(recording, record, texts)
+        for block in blocks:
+            if block.type == "tool_result":
+                self._result(recording, record, block)
+
+    def _reply(self, recording: Recording, record: _Record, blocks: list[_Block]) -> None:
+        for block in blocks:
+            if block.type == "text":
+                canned = record.is_api_error_message or block.text in ("No response requested.", "(no content)")
+                recording.say("injected" if canned else "reply", block.text)
+            elif block.type == "tool_use":
+                call = recording.call(block.id, block.name, block.input)
+                if call.use.action == "delegate":
+                    self.delegations[block.id] = call
+                elif block.name == "ExitPlanMode" and isinstance(block.input, dict):
+                    recording.say("plan", text_of(block.input.get("plan")))
+
+    def _prompt(self, recording: Recording, record: _Record, texts: list[str]) -> None:
+        text = "\n".join(texts)
+        if text.startswith("<task-notification>") and self._late_report(recording, text):
+            return
+        if (
+            record.is_meta
+            or record.is_compact_summary
+            or record.is_visible_in_transcript_only
+            or record.prompt_source == "system"
+            or (record.origin and record.origin.kind != "human")
+        ):
+            recording.prompt(text, "injected")
+            return
+        if len(texts) > 1:
+            text = "\n".join(part for part in texts if not prompts.is_injected(part)) or text
+        message = recording.prompt(text)
+        if message:
+            self.entrypoint = record.entrypoint or self.entrypoint
+            self.attended |= record.prompt_source in ("typed", "queued") or "<system_instruction>" in text
+            if record.prompt_source == "suggestion_accepted":
+                message.author, message.via = "harness", "injected"
+            for earlier in [queued for queued in self.queued if _delivers(message.text, queued.text)]:
+                self._unqueue(earlier)
+
+    def _late_report(self, recording: Recording, notification: str) -> bool:
+        """A background subagent's report arrives as a notification."""
+        call = self.delegations.get(prompts.between(notification, "<tool-use-id>", "</tool-use-id>"))
+        if call is None:
+            agent_id = prompts.between(notification, "<task-id>", "</task-id>")
+            call = next((call for call, spawned in self.spawned if spawned == agent_id), None)
+        report = prompts.between(notification, "<result>", "</result>")
+        if call and report and not call.row.result_message_id:
+            recording.result(call, report)
+        return bool(call and report)
+
+    def _queue(self, record: _Record) -> None:
+        """A message typed mid-turn may be nowhere else, so it is kept until a fuller record repeats it."""
+        text = text_of(record.content).strip()
+        if record.operation == "enqueue" and text and not prompts.is_injected(text):
+            self.main.record(None, record.timestamp)
+            arguments = prompts.command_arguments(text)
+            message = self.main.prompt(text, "queued") if arguments is None else self.main.prompt(arguments, "command")
+            if message:
+                self.queued = [*self.queued[-50:], message]
+
+    def _unqueue(self, message: Message) -> None:
+        self.queued = [other for other in self.queued if other is not message]
+        self.main.retract(message)
+
+    def _attachment(self, record: _Record, attachment: _Attachment) -> None:
+        if attachment.type.startswith("hook_"):
+            self.main.notice(text_of(parsed(attachment.content, list) or parsed(attachment.content, str)))
+        if attachment.type != "queued_command":
+            return
+        self.main.record(record.uuid, record.timestamp)
+        text = text_of(attachment.prompt)
+        if text.startswith("<task-notification>") and self._late_report(self.main, text):
+            return
+        message = self.main.prompt(text, "queued")
+        if message is None:
+            return
+        if earlier := next((queued for queued in self.queued if queued.text == message.text), None):
+            message.timestamp = earlier.timestamp
+            self._unqueue(earlier)
+        from_machine = attachment.origin and attachment.origin.kind != "human"
+        if from_machine or attachment.command_mode != "prompt" or attachment.is_meta or record.is_meta:
+            message.author, message.via = "harness", "injected"
+
+    def _result(self, recording: Recording, record: _Record, block: _Block) -> None:
+        call = recording.answered(block.tool_use_id)
+        output = block.content if isinstance(block.content, str) else text_of(block.content)
+        if block.is_error:
+            _error(recording, record, call, output)
+        elif call and call.use.action == "delegate":
+            footer = _REPORT_FOOTER.search(output)
+            details = parsed(record.tool_use_result, _Details)
+            if agent_id := (details and details.agent_id) or (footer and footer[1]):
+                self.spawned.append((call, agent_id))
+            if not output.startswith(_LAUNCH_NOTICES):
+                recording.result(call, output[: footer.start()] if footer else output)
+        elif call and call.row.tool == "AskUserQuestion":
+            details = parsed(record.tool_use_result, _Details) or _Details()
+            labels = [option.label for question in details.questions for option in question.options]
+            recording.answers([text_of(answer) for answer in details.answers.values()], labels)
+        else:
+            recording.result(call, output)
+
+
+def _error(recording: Recording, record: _Record, call: Call | None, output: str) -> None:
+    if output.startswith(_REFUSED_BY_PERSON) or record.tool_denial_kind == "user-rejected":
+        feedback = _FEEDBACK.split(output, maxsplit=1)[1:] or [""]
+        recording.refusal(call, feedback[0].partition("\n\nNote: The user's next message")[0])
+    elif output.startswith("[Request interrupted by user") or record.tool_denial_kind == "interrupted":
+        recording.refusal(call)
+    elif record.tool_denial_kind or _REFUSED_BY_RULE.match(output):
+        recording.refusal(call, by_person=False)
+        recording.result(call, output, failed=True)
+    else:
+        recording.result(call, output, failed=True)
+
+
+def _blocks(record: _Record) -> list[_Block]:
+    content = record.message.content if isinstance(record.message, _Body) else record.message
+    return [_Block("text", content)] if isinstance(content, str) else content or []
+
+
+def _delivers(prompt: str, queued: str) -> bool:
+    """Queued messages may be delivered together, one to a line."""
+    return f"\n{queued}\n" in f"\n{prompt}\n"

@@ -1,0 +1,155 @@
+"""The work for one transcript: from its bytes to redacted rows. It touches no state, so it can run anywhere."""
+
+import hashlib
+from dataclasses import dataclass
+
+import msgspec
+
+from memory_pipeline.sources import limits, readers, redaction
+from memory_pipeline.sources.content import Content
+from memory_pipeline.sources.paths import Checkouts, absolute, normalise
+from memory_pipeline.sources.recording import Call, Recording
+from memory_pipeline.sources.redaction import redact
+from memory_pipeline.sources.scope import Scope
+from memory_pipeline.sources.source import Source
+from memory_pipeline.store.forgotten import Forgotten
+from memory_pipeline.store.tables.sessions import Message, Session, ToolCall
+from memory_pipeline.store.tables.transcripts import SessionAuthor, SessionCopy, Transcript
+
+VERSION = f"{readers.VERSION}.{redaction.VERSION}"
+_PATHS_PER_CALL = 50
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What every transcript of a run is read under."""
+
+    scope: Scope
+    forgotten: Forgotten
+
+
+class SessionRows(msgspec.Struct):
+    session: Session
+    copy: SessionCopy
+    author: SessionAuthor | None
+    messages: list[Message]
+    tool_calls: list[ToolCall]
+
+
+class Reading(msgspec.Struct):
+    transcript: Transcript
+    sessions: list[SessionRows]
+
+
+def fingerprint(source: Source) -> str:
+    return f"{VERSION} {'found' if source.may_be_elsewhere else 'given'} {source.stamp}"
+
+
+def read_source(source: Source, rules: Rules) -> Reading:
+    """Never raises for anything in the transcript: a failure is a row that says why."""
+    row = Transcript(location=source.location, fingerprint=fingerprint(source), status="failed", bytes=source.size)
+    sessions: list[SessionRows] = []
+    try:
+        sessions = _read(source, rules, row)
+    except limits.Refused as refusal:
+        row.problems = [str(refusal)]
+    except OSError as error:
+        row.problems, row.fingerprint = [error.strerror or str(error)], ""  # It may be readable next time.
+    except Exception as error:
+        row.problems = [f"the reader failed with {type(error).__name__}, which is a bug in memory-pipeline"]
+    row.sessions = len(sessions)
+    return Reading(row, sessions)
+
+
+def _read(source: Source, rules: Rules, row: Transcript) -> list[SessionRows]:
+    scope = rules.scope
+    with source.opener.open() as stream:
+        content = Content(stream, source, lambda cwd: _may_belong(source, scope, cwd))
+        reader = next((reader for reader in readers.READERS if reader.recognises(content)), None)
+        if reader is None:
+            row.status = "unrecognised"
+            return []
+        row.format = reader.AGENT
+        recordings = reader.read(content)
+    row.bad_lines, row.problems, row.unknown_types = content.bad_lines, content.problems, dict(content.unknown_types)
+    families: dict[str, list[Recording]] = {}
+    for recording in recordings:
+        if not recording.folders:
+            recording.enter(source.cwd)
+        head = recording.parent_session_id if recording.is_subagent else None
+        families.setdefault(head or recording.session_id, []).append(recording)
+    ours = [member for family in families.values() if _place(family, source, scope) for member in family]
+    sessions = [_rows(recording, source, rules.forgotten) for recording in ours if recording.events]
+    row.status = "read" if ours or not recordings else "elsewhere"
+    return sessions
+
+
+def _may_belong(source: Source, scope: Scope, cwd: str) -> bool:
+    return scope.may_hold(cwd) if source.may_be_elsewhere else source.author is not None or not scope.is_elsewhere(cwd)
+
+
+def _place(family: list[Recording], source: Source, scope: Scope) -> bool:
+    """Makes the paths of a session and its subagents repository-relative, and says whether it is this repository's."""
+    recorded = list(dict.fromkeys(folder for member in family for folder in member.folders))
+    if recorded and not _may_belong(source, scope, recorded[0]):
+        return False
+    folders = {folder: normalise(folder) for folder in recorded}
+    calls = [event for member in family for event in member.events if isinstance(event, Call) and event.use.paths]
+    absolutes: dict[tuple[str | None, str, str], str] = {}
+    for call in calls:
+        for path in call.use.paths[:_PATHS_PER_CALL]:
+            if (call.cwd, call.use.folder, path) not in absolutes:
+                cwd = folders.get(call.cwd or "") or next(iter(folders.values()), "")
+                absolutes[call.cwd, call.use.folder, path] = absolute(path, absolute(call.use.folder, cwd))
+    known = [root for folder in recorded[:20] if (root := scope.checkout(folder))]
+    checkouts = Checkouts(list(folders.values()), set(absolutes.values()), scope.tracked, known)
+    relatives = {key: path for key, whole in absolutes.items() if (path := checkouts.relative(whole))}
+    relatives = {key: path if path in scope.tracked.files else redact(path) for key, path in relatives.items()}
+    for call in calls:
+        keys = ((call.cwd, call.use.folder, path) for path in call.use.paths[:_PATHS_PER_CALL])
+        call.row.paths = list(dict.fromkeys(relatives[key] for key in keys if key in relatives))
+    cwd_first = recorded[0] if recorded else None
+    return not source.may_be_elsewhere or scope.holds(cwd_first, family[0].remote, set(relatives.values()))
+
+
+def _rows(recording: Recording, source: Source, forgotten: Forgotten) -> SessionRows:
+    messages, calls = [], []
+    for position, event in enumerate(recording.events):
+        row = event.row if isinstance(event, Call) else event
+        row.session_id, row.position = recording.session_id, position
+        if isinstance(row, Message):
+            row.text = forgotten.scrub(row.text)
+            messages.append(row)
+        else:
+            row.argument, row.paths = forgotten.scrub(row.argument), [forgotten.scrub(path) for path in row.paths]
+            calls.append(row)
+    cwd, branch = (
+        forgotten.scrub(redact(text[:1024])) if text else None
+        for text in (next(iter(recording.folders), None), recording.branch)
+    )
+    session = Session(
+        session_id=recording.session_id,
+        agent=recording.agent,
+        person="",
+        started_at=recording.started_at,
+        ended_at=recording.ended_at,
+        witness_id=recording.session_id,
+        is_subagent=recording.is_subagent,
+        cwd=cwd,
+        branch=branch,
+        transcript=source.location,
+        revision="",
+    )
+    copy = SessionCopy(
+        session_id=recording.session_id,
+        transcript=source.location,
+        is_native=not recording.is_rendering,
+        records=recording.records,
+        events=len(recording.events),
+        digest=hashlib.sha256(msgspec.json.encode((messages, calls))).hexdigest()[:16],
+        declared_parent=recording.parent_session_id,
+        version=VERSION,
+    )
+    name, email = (recording.person, "") if recording.person else source.author or ("", "")
+    author = SessionAuthor(session_id=recording.session_id, transcript=source.location, name=name, email=email)
+    return SessionRows(session, copy, author if name else None, messages, calls)

@@ -1,0 +1,232 @@
+"""One session as one transcript tells it. Readers report what happened; the rules for keeping it are all here."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from memory_pipeline.sources import outputs, prompts
+from memory_pipeline.sources.redaction import redact
+from memory_pipeline.sources.tools import Use, describe
+from memory_pipeline.store.tables.sessions import Action, Author, Message, ToolCall, Via
+from memory_pipeline.text.ids import content_id
+from memory_pipeline.text.words import cut_middle
+
+DERIVED = "c-"
+"""How a message id begins when it was derived from the content."""
+AUTHOR_OF: dict[Via, Author] = {
+    **dict.fromkeys(("typed", "queued", "rejection", "command", "answer"), "human"),
+    **dict.fromkeys(("reply", "delegation", "report", "plan"), "agent"),
+    **dict.fromkeys(("interrupt", "tool_error", "injected"), "harness"),
+}
+_MESSAGE_CHARS, _INJECTED_CHARS, _ARGUMENT_CHARS = 40_000, 200, 2000
+_RECALLED_CHARS = 100_000
+_SENTENCE = re.compile(r"[^.!?。\n]{30,}")
+
+
+@dataclass(slots=True)
+class Call:
+    row: ToolCall
+    use: Use
+    cwd: str | None
+
+
+class Recording:
+    def __init__(self, agent: str, session_id: str = "") -> None:
+        self.agent = agent
+        self.session_id = session_id
+        self.parent_session_id: str | None = None
+        self.is_subagent = False
+        self.is_rendering = False
+        """Made from another transcript for people to read, so any native copy is better."""
+        self.person: str | None = None
+        self.remote: str | None = None
+        self.branch: str | None = None
+        self.folders: list[str] = []
+        self.cwd: str | None = None
+        self.scope = ""
+        """Goes into derived ids, so that they are equal only in copies of one record. By default, its time."""
+        self.records = 0
+        self.started_at: datetime | None = None
+        self.ended_at: datetime | None = None
+        self.events: list[Message | Call] = []
+        self.now: datetime | None = None
+        self._record_id: str | None = None
+        self._ids: Counter[str] = Counter()
+        self._waiting: dict[str, list[Call]] = {}
+        self._recalled = ""
+        self._answering_us = False
+
+    def record(self, record_id: str | None = None, time: str | float | datetime | None = None) -> None:
+        """Starts the next record: whatever is reported until the one after has this id and time."""
+        self.records += 1
+        self._record_id = record_id
+        if time and (moment := parse_time(time)):
+            self.now = moment
+            if self.ended_at is None or moment > self.ended_at:
+                self.ended_at = moment
+            if self.started_at is None or moment < self.started_at:
+                self.started_at = moment
+
+    def enter(self, cwd: str | None) -> None:
+        if cwd and cwd != self.cwd:
+            self.cwd = cwd
+            self.folders.append(cwd)
+
+    def prompt(self, text: str, via: Via = "typed") -> Message | None:
+        """Text in the user's role. Returns the part that a person wrote, if any."""
+        self.notice(text)
+        if self.is_subagent:
+            via = "injected"
+        pieces = [piece for piece in prompts.split_prompt(text, via) if piece.text]
+        if pieces and pieces[0].via == "command":
+            pieces = pieces[:1]
+        said = [self.say(piece.via if via != "injected" else via, piece.text) for piece in pieces]
+        return said[0] if said and said[0] and said[0].author == "human" else None
+
+    def say(self, via: Via, text: str) -> Message | None:
+        """A piece of prose. The first of a record takes its id, so report the human piece first."""
+        author = AUTHOR_OF[via]
+        if author == "human":
+            self._answering_us = False
+        elif self._answering_us:
+            return None
+        elif author == "agent":
+            text = self._without_recalled(text)
+        text = keepable(text, _INJECTED_CHARS if via == "injected" else _MESSAGE_CHARS)
+        if not text:
+            return None
+        message = Message(
+            session_id="",
+            message_id=self._claim_id(via, text),
+            position=0,
+            timestamp=self.now,
+            author=author,
+            via=via,
+            text=text,
+        )
+        self.events.append(message)
+        return message
+
+    def retract(self, message: Message) -> None:
+        """Takes back a recent message, which a later record turns out to repeat."""
+        del self.events[next(index for index in reversed(range(len(self.events))) if self.events[index] is message)]
+        content, _, repeat = message.message_id.removeprefix(DERIVED).partition("-")
+        if message.message_id.startswith(DERIVED) and self._ids[content] == int(repeat or 1):
+            self._ids[content] -= 1
+
+    def call(self, call_id: str, tool: str, arguments: Any, action: Action | None = None) -> Call:
+        use = describe(tool, arguments, action)
+        request = self.say("delegation", use.request) if use.request else None
+        argument = keepable(use.argument, _ARGUMENT_CHARS) if use.argument else ""
+        row = ToolCall(
+            session_id="",
+            message_id=request.message_id if request else self._record_id or self._claim_id(tool, argument),
+            position=0,
+            timestamp=self.now,
+            tool=tool[:100],
+            action=use.action,
+            argument=argument,
+            added_lines=use.added_lines,
+            removed_lines=use.removed_lines,
+        )
+        call = Call(row, use, self.cwd)
+        if not self._answering_us:
+            self.events.append(call)
+        self._waiting.setdefault(call_id, []).append(call)
+        return call
+
+    def answered(self, call_id: str) -> Call | None:
+        """The call that a result belongs to. Where redaction has made ids equal, the oldest that still waits."""
+        waiting = self._waiting.get(call_id)
+        return waiting.pop(0) if waiting else None
+
+    def result(self, call: Call | None, output: str, *, failed: bool = False) -> None:
+        if call and is_own_tool(call.row.tool):
+            self._recall(output)
+            self.notice(output)
+            return
+        self.notice(output)
+        message = None
+        if failed or (
+            call and call.use.is_command and outputs.reports_error(output, shows_files=call.use.action != "shell")
+        ):
+            message = self.say("tool_error", outputs.error_excerpt(output))
+        elif call and call.use.action == "delegate":
+            message = self.say("report", output)
+        if call:
+            call.row.failed = failed
+            call.row.result_message_id = message.message_id if message else call.row.result_message_id
+
+    def refusal(self, call: Call | None, feedback: str = "", *, by_person: bool = True) -> None:
+        """A call that was not allowed to run, with what the person typed as they refused it."""
+        if call:
+            call.row.rejected = True
+        if by_person and not (feedback and self.prompt(feedback, "rejection")):
+            self.say("interrupt", "[The user refused a tool call]")
+
+    def answers(self, answers: list[str], offered: list[str]) -> None:
+        """Answers to the agent's questions. An option that was picked is the model's wording, so it is left out."""
+        free = [answer for answer in answers if answer not in offered and not set(answer.split(", ")) <= set(offered)]
+        if free:
+            self.prompt("\n\n".join(free), "answer")
+
+    def notice(self, text: str) -> None:
+        """Looks for our own words in what the agent was shown, so that its echo of them is not taken as evidence."""
+        if prompts.OWN_TAG in text:
+            self._answering_us |= prompts.OWN_REQUEST in text
+            self._recall(prompts.between(text, f"<{prompts.OWN_TAG}>", f"</{prompts.OWN_TAG}>"))
+
+    def demote_prompts(self) -> None:
+        """For a session that turns out to have been run by a program: nobody typed its prompts."""
+        for event in self.events:
+            if isinstance(event, Message) and event.author == "human":
+                event.author, event.via, event.text = "harness", "injected", keepable(event.text, _INJECTED_CHARS)
+
+    def _recall(self, text: str) -> None:
+        self._recalled = (self._recalled + text)[-_RECALLED_CHARS:]
+
+    def _without_recalled(self, text: str) -> str:
+        if prompts.OWN_TAG in text:
+            text = "" if prompts.OWN_REQUEST in text else prompts.without_elements(text, only=prompts.OWN_TAG)
+        if not self._recalled:
+            return text
+        return _SENTENCE.sub(
+            lambda sentence: "" if sentence[0].strip(' -*>"') in self._recalled else sentence[0],
+            cut_middle(text, 2 * _MESSAGE_CHARS),
+        )
+
+    def _claim_id(self, kind: str, text: str) -> str:
+        if self._record_id and self._record_id not in self._ids:
+            self._ids[self._record_id] = 1
+            return self._record_id
+        scope = self.scope or (self.now.isoformat() if self.now else self.session_id)
+        content = content_id(scope, self._record_id or "", kind, text)
+        self._ids[content] += 1
+        return DERIVED + content + (f"-{self._ids[content]}" if self._ids[content] > 1 else "")
+
+
+def is_own_tool(tool: str) -> bool:
+    return "memory-pipeline" in tool or "memory_pipeline" in tool
+
+
+def keepable(text: str, limit: int) -> str:
+    """Redacted and within the limit. Redaction comes before the cut, which could leave half a key unrecognised."""
+    if len(text) <= limit:
+        return redact(text).strip()
+    return redact(cut_middle(redact(cut_middle(text, limit + 8000)), limit)).strip()
+
+
+def parse_time(time: str | float | datetime) -> datetime | None:
+    """Naive UTC, from ISO text or from seconds or milliseconds since 1970."""
+    try:
+        if isinstance(time, str):
+            if time[-1] == "Z":
+                return datetime.fromisoformat(time[:-1]).replace(tzinfo=None)
+            time = datetime.fromisoformat(time)
+        elif not isinstance(time, datetime):
+            time = datetime.fromtimestamp(time / 1000 if time > 1e11 else time, UTC)
+        return time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time
+    except (ValueError, OverflowError, OSError):
+        return None

@@ -1,0 +1,55 @@
+from typing import Annotated, Literal
+
+from memory_pipeline.store.schema import Row, table
+
+Status = Literal["read", "elsewhere", "unrecognised", "failed"]
+
+
+@table("transcripts", "location")
+class Transcript(Row, kw_only=True):
+    """A file or checkpoint that was looked at, and what came of it. The row stays when the file is deleted."""
+
+    location: Annotated[str, "Its path, or `entire:` and the session's id"]
+    fingerprint: Annotated[str, "Changes with the file, and with the rules for reading it"]
+    status: Annotated[Status, "read, elsewhere (another repository's), unrecognised or failed"]
+    format: Annotated[str | None, "The reader that recognised it"] = None
+    bytes: Annotated[int, "Its size as stored"] = 0
+    sessions: Annotated[int, "How many sessions of this repository it holds"] = 0
+    bad_lines: Annotated[int, "How many lines or records were skipped"] = 0
+    problems: Annotated[list[str], "Why it failed, or where the first skipped lines are and why"] = []
+    unknown_types: Annotated[dict[str, int], "Record types that its reader does not know, counted"] = {}
+
+
+@table("session_copies", "session_id")
+class SessionCopy(Row, kw_only=True):
+    """The copy of a session that is kept, with what decides whether another copy is better."""
+
+    session_id: Annotated[str, "The session"]
+    transcript: Annotated[str, "Where this copy was read from"]
+    is_native: Annotated[bool, "False for a rendering, which any native copy replaces"]
+    records: Annotated[int, "How many records it had"]
+    events: Annotated[int, "How many messages and tool calls they gave"]
+    digest: Annotated[str, "A hash of those"]
+    declared_parent: Annotated[str | None, "The parent that the transcript itself names"]
+    version: Annotated[str, "The version of the rules for reading and redacting"]
+    settled: Annotated[bool, "Whether it has been compared with other sessions for shared history"] = False
+
+
+@table("session_authors", "session_id", "transcript")
+class SessionAuthor(Row, kw_only=True):
+    """Whom a checkpoint or an export names as a session's author."""
+
+    session_id: Annotated[str, "The session"]
+    transcript: Annotated[str, "The checkpoint or export"]
+    name: Annotated[str, "The author's name"]
+    email: Annotated[str, "The author's address, or empty"]
+
+
+@table("inherited_events", "session_id", "position")
+class InheritedEvent(Row, kw_only=True):
+    """A message or tool call that a fork copied. It is stored once, under the session that had it first."""
+
+    session_id: Annotated[str, "The fork"]
+    position: Annotated[int, "Its place in the fork"]
+    owner_session_id: Annotated[str, "The session that holds it"]
+    event_key: Annotated[str, "What all its copies have in common"]
