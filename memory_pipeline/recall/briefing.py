@@ -9,6 +9,7 @@ from memory_pipeline.recall.snapshot import Item, Snapshot, setting
 from memory_pipeline.text.words import cut_middle
 
 _WRAPPING_TOKENS = 12
+_FEWEST_TOKENS = 15
 _MOST_REASONING = 300
 
 
@@ -21,32 +22,45 @@ class Briefing:
         self._listener = listener(event)
         self.seen = logs.seen(self.log, self._listener)
         self._instructions = Instructions(db, event.root)
-        self._room = self._budget = int(setting(db, "context_tokens")) - _WRAPPING_TOKENS
+        self._budget = int(setting(db, "context_tokens")) - _WRAPPING_TOKENS
+        self._spent = 0
         self._sections: dict[str, list[str]] = {}
         self._noted: list[str] = []
         self._injected: list[tuple[str, str]] = []
 
-    def offer_memories(self, heading: str, memories: list[Item], trigger: str, most: int) -> None:
+    def offer_memories(self, heading: str, memories: list[Item], trigger: str, most: int) -> int:
+        """Adds up to `most` of them, and says how many."""
         given = 0
-        # Bounded, since each one that the instruction files hold costs a search of them.
-        for memory in [memory for memory in memories if memory.id not in self.seen][: 4 * most]:
-            if given == most or memory.id in self.seen:
-                continue
-            if not self._instructions.say(memory) and self.offer(heading, memory.id, memory_line(memory)):
+        # Bounded, since each one costs a search of the instruction files.
+        for memory in [memory for memory in memories if memory.id not in self.seen][: 3 * most]:
+            if (
+                given < most
+                and not self._instructions.say(memory)
+                and self.offer(heading, memory.id, memory_line(memory))
+            ):
                 self._injected.append((memory.id, trigger))
                 given += 1
+        return given
 
-    def offer(self, heading: str, key: str, line: str) -> bool:
-        """Adds the line unless this session has had it or there is no room."""
+    def offer(self, heading: str, key: str, line: str, share: float = 1.0) -> bool:
+        """Adds the line, unless this session has had it or it would overrun that share of the budget."""
         overhead = 1 + (0 if heading in self._sections else tokens(heading))
-        if self._room == self._budget and tokens(line) + overhead > self._room:
-            line = cut_middle(line, self._room - overhead)
-        if key in self.seen or tokens(line) + overhead > self._room:
+        room = int(share * self._budget) - self._spent - overhead
+        if not self._spent and tokens(line) > room > _FEWEST_TOKENS:  # Cut short, or it could never be given.
+            line = cut_middle(line, int(0.8 * len(line) * room / tokens(line)))
+        if key in self.seen or tokens(line) > room:
             return False
-        self._room -= tokens(line) + overhead
+        self._spent += tokens(line) + overhead
         self._sections.setdefault(heading, []).append(f"- {line}")
         self.note(key)
         return True
+
+    def postpone(self, memory_ids: list[str]) -> None:
+        """Keeps these for the next event that can carry them, in place of any kept before."""
+        logs.cache(self.log, f"postponed:{self._listener}", "", " ".join(memory_ids))
+
+    def postponed(self) -> list[str]:
+        return (logs.cached(self.log, f"postponed:{self._listener}", "") or "").split()
 
     def note(self, key: str) -> None:
         """Remembers something for the rest of the session."""

@@ -5,15 +5,14 @@ from contextlib import suppress
 
 import numpy as np
 
-from memory_pipeline.recall.features import marks
 from memory_pipeline.recall.intent import sentences_of
 from memory_pipeline.recall.search import Match, Query, best_first
-from memory_pipeline.recall.snapshot import MEMORIES, Item, Snapshot, items
+from memory_pipeline.recall.snapshot import MEMORIES, Item, Snapshot, items, marks
 from memory_pipeline.text import encoder
 from memory_pipeline.text.words import terms, words
 
 ENCODER = 0.7
-ENOUGH = 0.66
+ENOUGH = 0.55
 
 _RESCORED = 20
 _MOST_PARTS = 4
@@ -22,12 +21,9 @@ _MOST_PARTS = 4
 def rescored(db: Snapshot, query: Query, matches: list[Match]) -> list[Match]:
     """The best matches, each with what the encoder makes of it and the closest sentence of the query."""
     best = matches[:_RESCORED]
-    if query.is_english and best:
-        closeness = (_vectors(db, [match.item for match in best]) @ encoder.embed(_parts(query.text)).T).max(axis=1)
-    else:
-        closeness = np.array([match.meaning for match in best])
+    closeness = (_vectors(db, [match.item for match in best]) @ encoder.embed(_parts(query.text)).T).max(axis=1)
     pairs = zip(best, closeness.tolist(), strict=True)
-    return best_first([Match(match.item, match.score + ENCODER * close, match.meaning) for match, close in pairs])
+    return best_first([Match(match.item, match.score + ENCODER * close) for match, close in pairs])
 
 
 def encode_next(db: Snapshot) -> bool:

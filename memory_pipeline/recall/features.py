@@ -4,9 +4,9 @@ Hooks run this, so the arithmetic is plain Python over a few hundred numbers.
 """
 
 import re
-import sqlite3
 from itertools import pairwise
 
+from memory_pipeline.recall.snapshot import Snapshot, marks
 from memory_pipeline.text.words import STOP_WORDS, is_unspaced, stem, words
 
 DIMENSIONS = 192
@@ -33,14 +33,10 @@ class Features:
         self.vector = list(map(sum, zip(*rows, strict=True))) or [0] * DIMENSIONS
 
 
-def features_of(db: sqlite3.Connection, text: str) -> Features:
+def features_of(db: Snapshot, text: str) -> Features:
     wanted = list(phrases(text))
     rows = db.execute(f"SELECT phrase, vector, topics FROM lexicon WHERE phrase IN ({marks(wanted)})", wanted)
     return Features(text, {phrase: (vector, topics) for phrase, vector, topics in rows})
-
-
-def marks(values: list[str] | list[int]) -> str:
-    return ",".join("?" * len(values))
 
 
 def terms_of(text: str) -> set[str]:

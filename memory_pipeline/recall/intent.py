@@ -16,6 +16,7 @@ _WORK = frozenset(
         broke broken wrong fix add implement"""
     )
 )
+_WORK_PHRASES = ("can you", "can i ", "can we ", "how do i ", "how do we ", "how to ", "where do ", "we use")
 
 
 def sentences_of(text: str) -> list[str]:
@@ -25,6 +26,6 @@ def sentences_of(text: str) -> list[str]:
 def only_asks(text: str) -> bool:
     """Whether every sentence asks for information, and none speaks of trouble or of something to do."""
     lower = text.lower()
-    if "can you" in lower or not _WORK.isdisjoint(_WORD.findall(lower)):
+    if any(phrase in lower for phrase in _WORK_PHRASES) or not _WORK.isdisjoint(_WORD.findall(lower)):
         return False
     return all(part.endswith("?") or not _OPENINGS.isdisjoint(_WORD.findall(part)[:1]) for part in sentences_of(lower))

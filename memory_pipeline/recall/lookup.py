@@ -11,10 +11,9 @@ from memory_pipeline.errors import UserError
 from memory_pipeline.project import Project
 from memory_pipeline.recall import encoded, snapshot
 from memory_pipeline.recall.briefing import day
-from memory_pipeline.recall.features import marks
 from memory_pipeline.recall.search import Match, Query, fitting
-from memory_pipeline.recall.selection import file_query, for_file
-from memory_pipeline.recall.snapshot import MEMORIES, TASKS, Item, Snapshot
+from memory_pipeline.recall.selection import by_fit, file_query
+from memory_pipeline.recall.snapshot import MEMORIES, TASKS, Item, Snapshot, marks
 
 
 class Recaller:
@@ -30,7 +29,7 @@ class Recaller:
         path = self._checked(text, file)
         with closing(snapshot.open_current(self._root, self._state)) as db:
             if not text.strip():
-                found = for_file(db, self._root, path, snapshot.regions_of(path))
+                found = by_fit(db, self._root, path, snapshot.about_file(db, path, snapshot.regions_of(path)))
                 return [_memory(item, None) for item in found if not kinds or item.kind in kinds][:limit]
             query = file_query(db, MEMORIES, self._root, text, path)
             matches = self._fitting(db, query, query.matches(_allowed(db, path, kinds)))
@@ -53,7 +52,7 @@ class Recaller:
             return encoded.encode_next(db)
 
     def _fitting(self, db: Snapshot, query: Query, matches: list[Match]) -> list[Match]:
-        if self._has_encoder:
+        if self._has_encoder and matches and query.is_english:
             try:
                 return fitting(encoded.rescored(db, query, matches), encoded.ENOUGH)
             except UserError as error:

@@ -5,20 +5,20 @@ import time
 from operator import mul
 
 from memory_pipeline.recall import shortlist
-from memory_pipeline.recall.features import RARE_WORD_LENGTH, features_of, marks
+from memory_pipeline.recall.features import RARE_WORD_LENGTH, features_of
 from memory_pipeline.recall.intent import only_asks
-from memory_pipeline.recall.snapshot import Item, Snapshot, name_key, path_key
+from memory_pipeline.recall.snapshot import Item, Snapshot, marks, name_key, path_key
 from memory_pipeline.text.words import cut_middle
 
 MEANING = 0.6
-TOPICS = 0.45
-WORDS = 0.25
+TOPICS = 0.6
+WORDS = 0.15
 NAMES = 0.15
-PLACE = 0.05
+PLACE = 0.08
 STANDING = 0.01
-QUESTION = 0.15
+QUESTION = 0.3
 """What a plain question loses, in so far as the item does not hold its words."""
-ENOUGH = 0.4
+ENOUGH = 0.34
 
 _MOST_CHARACTERS = 1500
 _SHORTLIST = 30
@@ -28,11 +28,9 @@ _HALF_LIFE_SECONDS = 180 * 86400
 
 
 class Match:
-    def __init__(self, item: Item, score: float, meaning: float) -> None:
+    def __init__(self, item: Item, score: float) -> None:
         self.item = item
         self.score = score
-        self.meaning = meaning
-        """The cosine of the two texts' word vectors, which is part of the score."""
 
 
 class Query:
@@ -94,7 +92,7 @@ class Query:
             + STANDING * _standing(item)
             - QUESTION * self._only_asks * (1 - covered)
         )
-        return Match(item, score, meaning)
+        return Match(item, score)
 
     def _covered(self, terms: set[str], cues: set[str]) -> float:
         """The share of the query's words that the item holds, by their rarity."""

@@ -1,7 +1,7 @@
 """Picks the few items worth scoring, in about a millisecond from ten thousand."""
 
-from memory_pipeline.recall.features import DIMENSIONS, marks, signs
-from memory_pipeline.recall.snapshot import Snapshot
+from memory_pipeline.recall.features import DIMENSIONS, signs
+from memory_pipeline.recall.snapshot import Snapshot, marks
 
 _WIDTH = DIMENSIONS // 8
 _BIT_COUNTS = bytes(map(int.bit_count, range(256)))

@@ -5,7 +5,6 @@ import sqlite3
 
 from memory_pipeline.curation.ledger_stamp import served_stamp
 from memory_pipeline.guard.checkout import file_stamp
-from memory_pipeline.recall.features import marks
 
 Snapshot = sqlite3.Connection
 
@@ -19,6 +18,7 @@ FIXES = "fixes"
 """Mined pitfalls that nobody has reviewed. They are reached only by the exact failure that they mend."""
 
 _WAIT_SECONDS = 20.0
+_MOST_PER_FILE = 60
 
 
 class Item:
@@ -97,6 +97,28 @@ def filed_under(db: Snapshot, shelf: str, keys: list[str], limit: int) -> list[I
         (shelf, *keys, limit),
     )
     return list(map(Item, rows))
+
+
+def about_file(db: Snapshot, path: str, regions: list[str]) -> list[Item]:
+    """The memories that name the file, then those of `regions` in turn."""
+    naming = filed_under(db, MEMORIES, [path_key(path), name_key(path.rpartition("/")[2])], _MOST_PER_FILE)
+    # A bare name, such as `index.ts`, speaks for this file only if nothing places the memory elsewhere.
+    around = ["", *regions_of(path)]
+    found = {item.id: item for item in naming if path in item.paths or (not item.paths and item.region in around)}
+    for region in regions:
+        clauses = "AND region = ? ORDER BY evidence DESC, at DESC LIMIT ?"
+        found |= {item.id: item for item in items(db, MEMORIES, clauses, (region, _MOST_PER_FILE - len(found)))}
+    return list(found.values())
+
+
+def knows_failures(db: Snapshot) -> bool:
+    """Whether anything is filed under a failure."""
+    sql = "SELECT 1 FROM frequencies WHERE shelf IN (?, ?) AND key > '!' AND key < '#' LIMIT 1"
+    return db.execute(sql, (MEMORIES, FIXES)).fetchone() is not None
+
+
+def marks(values: list[str] | list[int]) -> str:
+    return ",".join("?" * len(values))
 
 
 def path_key(path: str) -> str:

@@ -2,7 +2,7 @@
 
 from memory_pipeline.errors import UserError
 from memory_pipeline.recall import snapshot
-from memory_pipeline.recall.features import marks
+from memory_pipeline.recall.snapshot import marks
 
 _MOST = 10
 
@@ -18,6 +18,5 @@ def standing_decisions(state: str, root: str, path: str) -> list[tuple[str, str,
     clauses = f"AND region IN ({marks(regions)}) AND +kind = 'decision' ORDER BY length(region) DESC, at DESC LIMIT ?"
     found = naming + snapshot.items(db, snapshot.MEMORIES, clauses, (*regions, _MOST))
     db.close()
-    return list({item.id: (item.id, item.text, item.reasoning) for item in found if item.kind == "decision"}.values())[
-        :_MOST
-    ]
+    decisions = {item.id: (item.id, item.text, item.reasoning) for item in found if item.kind == "decision"}
+    return list(decisions.values())[:_MOST]

@@ -1,0 +1,102 @@
+"""What a tool call does and how it ended, whichever agent names and shapes it."""
+
+import json
+
+from memory_pipeline.agents.patches import BEGIN, parse_patch
+from memory_pipeline.hook_events import EDIT, OTHER, READ, SHELL, FileEdit, Replacement
+
+Fields = dict[str, object]
+
+_TOOLS = {
+    READ: ("Read", "read_file"),
+    EDIT: (
+        "Edit",
+        "MultiEdit",
+        "Write",
+        "NotebookEdit",
+        "apply_patch",
+        "write_file",
+        "replace",
+        "StrReplace",
+        "Delete",
+    ),
+    SHELL: ("Bash", "PowerShell", "Shell", "shell", "exec_command", "run_shell_command"),
+}
+_OUTPUT_FIELDS = ("stdout", "stderr", "output", "llmContent", "error", "message")
+_EXIT_CODE_LINES = ("exit code", "process exited with code")
+
+
+def text_in(fields: Fields, *names: str) -> str:
+    """The first of these fields that holds text."""
+    return next((value for name in names if isinstance(value := fields.get(name), str) and value), "")
+
+
+def fields_of(value: object) -> Fields:
+    """An object, which some agents send as a JSON string."""
+    if isinstance(value, str) and value.startswith("{"):
+        try:
+            value = json.loads(value)
+        except ValueError:
+            return {}
+    return value if isinstance(value, dict) else {}
+
+
+def kind_of(tool_name: str, tool_input: Fields) -> str:
+    kind = next((kind for kind, names in _TOOLS.items() if tool_name in names), OTHER)
+    if kind == SHELL and (command := command_of(tool_input)).startswith("apply_patch") and BEGIN in command:
+        return EDIT
+    return kind
+
+
+def command_of(tool_input: Fields) -> str:
+    if isinstance(words := tool_input.get("command"), list):
+        import shlex
+
+        return shlex.join(map(str, words))
+    return text_in(tool_input, "command", "cmd")
+
+
+def path_of(tool_input: Fields) -> str:
+    return text_in(tool_input, "file_path", "path", "notebook_path", "absolute_path")
+
+
+def edits_of(tool_name: str, tool_input: Fields) -> list[FileEdit]:
+    """The changes that an editing tool is asked for, with paths as the agent gave them."""
+    path = path_of(tool_input)
+    if not path:
+        return parse_patch(text_in(tool_input, "command", "cmd", "patch", "input"))
+    content = tool_input.get("content", tool_input.get("contents"))
+    if isinstance(content, str):
+        return [FileEdit(path, content=content)]
+    listed = tool_input.get("edits")
+    changes = [fields_of(change) for change in listed] if isinstance(listed, list) else [tool_input]
+    replacements = tuple(_replacement(change) for change in changes if "old_string" in change)
+    return [FileEdit(path, replacements=replacements, deletes=tool_name == "Delete")]
+
+
+def _replacement(change: Fields) -> Replacement:
+    expected = change.get("expected_replacements")
+    everywhere = bool(change.get("replace_all") or change.get("allow_multiple")) or expected not in (None, 1)
+    return Replacement(text_in(change, "old_string"), text_in(change, "new_string"), everywhere=everywhere)
+
+
+def output_of(result: object) -> str:
+    """What a tool printed."""
+    if fields := fields_of(result):
+        return "\n".join(filter(None, (output_of(fields.get(name)) for name in _OUTPUT_FIELDS)))
+    return result if isinstance(result, str) else ""
+
+
+def reports_failure(result: object) -> bool:
+    fields = fields_of(result)
+    if fields.get("error") or fields.get("is_error") or fields.get("success") is False:
+        return True
+    return fields.get("exit_code", fields.get("exitCode")) not in (None, 0)
+
+
+def states_bad_exit(output: str) -> bool:
+    """Whether the lines that the agent puts above or below a command's output give an exit code other than 0."""
+    for line in output[:300].lower().splitlines() + output[-300:].lower().splitlines():
+        if line.startswith(_EXIT_CODE_LINES) and (code := line.split()[-1]).isdigit():
+            return code != "0"
+    return False
