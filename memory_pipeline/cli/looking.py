@@ -1,5 +1,87 @@
 """Commands that show what was mined."""
 
+from enum import StrEnum
+from typing import Annotated
+
 import typer
 
+from memory_pipeline.cli.output import JsonOption, print_json, print_rows, say
+from memory_pipeline.project import Project
+
 app = typer.Typer()
+
+Kind = StrEnum("Kind", "rule fact decision pitfall pointer")
+Status = StrEnum("Status", "proposed candidate approved dismissed known superseded stale all")
+
+
+@app.command("list")
+def list_memories(
+    status: Annotated[list[Status] | None, typer.Option(help="Repeatable. [default: proposed and approved]")] = None,
+    kind: Annotated[Kind | None, typer.Option(help="Only this kind.")] = None,
+    region: Annotated[str, typer.Option(metavar="DIR", help="Only memories in or below this folder.")] = "",
+    limit: Annotated[int, typer.Option(min=0, help="At most this many; 0 for all.")] = 0,
+    as_json: JsonOption = False,
+) -> None:
+    """List memories, best first."""
+    from memory_pipeline.cli.memories import memory_rows
+
+    statuses = [chosen.value for chosen in status] if status else ["proposed", "approved"]
+    rows = memory_rows(
+        Project.locate(),
+        statuses=[] if "all" in statuses else statuses,
+        kind=kind,
+        region=region.removeprefix("./").strip("/"),
+        limit=limit,
+    )
+    print_rows(
+        rows,
+        as_json=as_json,
+        columns=["rank", "memory_id", "kind", "status", "sessions", "people", "text"],
+        when_empty="No such memories. `memory-pipeline run` mines them, and `list --status all` shows every one.",
+    )
+
+
+@app.command()
+def show(
+    memory_id: Annotated[str, typer.Argument(metavar="ID", help="A memory's id, or the start of it.")],
+    calls: Annotated[bool, typer.Option("--calls", help="Print the prompts and replies behind it in full.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Show a memory with all its evidence and the model calls behind it."""
+    import msgspec
+
+    from memory_pipeline.cli.memories import calls_behind, evidence, say_wrapped, source, summary
+    from memory_pipeline.curation.catalogue import load_catalogue
+
+    project = Project.locate()
+    memory = msgspec.structs.asdict(load_catalogue(project).resolve(memory_id))
+    citations = evidence(project, [memory["memory_id"]])
+    model_calls = calls_behind(project, memory, citations)
+    if as_json:
+        print_json([{**memory, "citations": citations, "calls": model_calls}])
+        return
+    say_wrapped(memory["text"])
+    say(f"{summary(memory)} · {memory['status']} · rank {memory['rank']}")
+    for label, text in (("Why: ", memory["reasoning"]), ("Status: ", memory["status_reason"])):
+        if text:
+            say_wrapped(text, label)
+    for citation in citations:
+        say(f"\n{source(citation)} · session {citation['session_id']} · message {citation['message_id']}")
+        say_wrapped(f"“{citation['quote']}”", "  ")
+    for call in model_calls:
+        say(f"\nCall {call['call_id']} · {call['stage']} · {call['model']} · ${call['cost_usd'] or 0:.4f}")
+        if calls:
+            say(f"--- prompt\n{call['prompt']}\n--- reply\n{call['response']}")
+    if model_calls and not calls:
+        say("\nAdd --calls to read those prompts and replies.")
+
+
+@app.command()
+def sql(
+    query: Annotated[str, typer.Argument(help="One read-only DuckDB query, such as `SHOW TABLES`.")],
+    as_json: JsonOption = False,
+) -> None:
+    """Query the warehouse. Works while a run is going."""
+    from memory_pipeline.store.queries import run_query
+
+    print_rows(run_query(Project.locate(), query), as_json=as_json)

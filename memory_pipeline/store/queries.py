@@ -1,0 +1,35 @@
+"""Runs a query that a person or an agent wrote."""
+
+from typing import Any
+
+import duckdb
+
+from memory_pipeline.errors import UserError
+from memory_pipeline.project import Project
+from memory_pipeline.store import warehouse
+
+_READING = (duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN)
+
+
+def run_query(project: Project, sql: str, limit: int | None = None) -> list[dict[str, Any]]:
+    """The rows of one read-only statement, which can reach nothing but the warehouse."""
+    with warehouse.reading(project) as db:
+        try:
+            statements = db.connection.extract_statements(sql)
+            if len(statements) != 1 or statements[0].type not in _READING:
+                raise UserError("Give one query that only reads, such as `SELECT * FROM memories` or `SHOW TABLES`.")
+            result = db.connection.execute(sql)
+            names = _distinct([column[0] for column in result.description])
+            rows = result.fetchall() if limit is None else result.fetchmany(limit)
+        except duckdb.Error as error:
+            raise UserError(f"{error}\n`SHOW TABLES` lists the tables, and `DESCRIBE name` their columns.") from error
+    return [dict(zip(names, row, strict=True)) for row in rows]
+
+
+def _distinct(names: list[str]) -> list[str]:
+    """A join often selects two columns of one name, and neither may be lost."""
+    found: list[str] = []
+    for name in names:
+        candidates = (f"{name}_{number}" if number else name for number in range(len(names) + 1))
+        found.append(next(candidate for candidate in candidates if candidate not in found))
+    return found
