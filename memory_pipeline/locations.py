@@ -67,17 +67,22 @@ def state_dir(root: str) -> str:
     """The folder that `--state` names, else the one that this repository's worktrees and clones share."""
     if chosen := os.environ.get(STATE_VARIABLE):
         return os.path.abspath(os.path.expanduser(chosen))
-    # The key is kept in the git folder, so that a remote added or renamed later does not orphan the archive.
-    key_file = os.path.join(common_git_dir(root), _KEY_FILE)
-    key = _read(key_file)
-    if not key.replace("-", "").isalnum():
-        key = repository_key(root)
-        try:
-            with open(key_file, "w", encoding="utf-8") as file:
-                file.write(key)
-        except OSError:
-            pass  # A read-only clone works its key out each time.
-    return os.path.join(data_dir(), key)
+    return os.path.join(data_dir(), _kept_key(root) or _keep_key(root, repository_key(root)))
+
+
+def _kept_key(root: str) -> str:
+    key = _read(os.path.join(common_git_dir(root), _KEY_FILE))
+    return key if key.replace("-", "").isalnum() else ""
+
+
+def _keep_key(root: str, key: str) -> str:
+    """Keeps the key in the git folder, so that a remote added or renamed later does not orphan the archive."""
+    try:
+        with open(os.path.join(common_git_dir(root), _KEY_FILE), "w", encoding="utf-8") as file:
+            file.write(key)
+    except OSError:
+        pass  # A read-only clone works its key out each time.
+    return key
 
 
 def repository_key(root: str, hops: int = 5) -> str:
@@ -90,7 +95,7 @@ def repository_key(root: str, hops: int = 5) -> str:
     origin = git(root, "config", "--get", "remote.origin.url", check=False)
     local_origin = os.path.join(root, origin.removeprefix("file://"))
     if origin and hops and os.path.isdir(local_origin):
-        return repository_key(local_origin, hops - 1)
+        return _kept_key(local_origin) or repository_key(local_origin, hops - 1)
     if origin:
         identity = normalise_remote(origin)
         name = identity.rpartition("/")[2]

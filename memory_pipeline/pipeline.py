@@ -2,9 +2,12 @@
 
 import importlib
 from dataclasses import dataclass
+from pathlib import Path
 
 from memory_pipeline.llm.backlog import close_stage
+from memory_pipeline.llm.prompts import prompt_version
 from memory_pipeline.stage import Outcome, StageContext
+from memory_pipeline.text.ids import content_id
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,12 @@ class Stage:
     """Stages, or sources outside the graph."""
     tables: tuple[str, ...]
     description: str
+
+    @property
+    def code_version(self) -> str:
+        """Changes with the stage's module or its prompts."""
+        source = Path(__file__).parent.joinpath(*self.function.partition(":")[0].split(".")).with_suffix(".py")
+        return content_id(source.read_text(encoding="utf-8") if source.exists() else "", prompt_version(self.name))
 
     def run(self, context: StageContext) -> Outcome:
         module, _, name = self.function.partition(":")
@@ -131,7 +140,7 @@ STAGES = (
         "memories",
         "mining.grouping.stage:group_shards",
         after="shards",
-        fills="grouped_memories memory_aliases memory_conflicts",
+        fills="grouped_memories memory_aliases memory_conflicts shard_relations",
         does="Shards that say the same thing, together; opposites apart.",
     ),
     _stage(
@@ -139,7 +148,7 @@ STAGES = (
         "memories",
         "mining.memories:build_memories",
         after="grouped_memories code_heat_map known_memories repository",
-        fills="memories citations",
+        fills="memories citations verdicts memory_decisions known_matches reversals",
         does="Groups, worded, placed and ranked, with their evidence.",
     ),
     _stage(
@@ -170,6 +179,7 @@ STAGES = (
         "outputs",
         "curation.report.stage:write_report",
         after="drafts",
+        fills="summary_themes",
         does="The report, in Markdown and as one HTML file.",
     ),
 )

@@ -1,6 +1,8 @@
 """The `memory-pipeline` command."""
 
+import atexit
 import errno
+import gc
 import os
 import sys
 from pathlib import Path
@@ -9,11 +11,11 @@ from typing import Annotated
 import typer
 
 from memory_pipeline import locations
-from memory_pipeline.cli import agents, deciding, exchange, guard, looking, mining, review
+from memory_pipeline.cli import agents, deciding, evaluating, exchange, guard, looking, mining, review
 from memory_pipeline.errors import UserError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for commands in (mining, exchange, looking, review, deciding, agents, guard):
+for commands in (mining, exchange, looking, evaluating, review, deciding, agents, guard):
     app.add_typer(commands.app)
 
 
@@ -32,6 +34,11 @@ def choose_project(
 
 
 def main() -> None:
+    # Imports and rows are long-lived objects that the collector would scan again and again, and once more at exit.
+    gc.set_threshold(200_000, 50, 50)
+    atexit.register(gc.freeze)
+    # The matrices are small: BLAS threads would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         app(_project_options_first(sys.argv[1:]), prog_name="memory-pipeline")
     except UserError as error:

@@ -1,5 +1,174 @@
 """Commands that run the pipeline."""
 
+import os
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
 import typer
 
+from memory_pipeline import locations
+from memory_pipeline.cli.output import JsonOption, print_rows, say
+from memory_pipeline.errors import UserError
+from memory_pipeline.project import Project
+
+if TYPE_CHECKING:
+    from memory_pipeline.settings import Settings
+
 app = typer.Typer()
+
+_DAY = ["%Y-%m-%d"]
+
+
+@app.command()
+def run(
+    sessions: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATH", help="Read these transcripts in place of the search. Repeatable."),
+    ] = None,
+    model: Annotated[
+        str | None, typer.Option(help="Group, judge and word with a litellm model, or `exchange`.")
+    ] = None,
+    extract_model: Annotated[str | None, typer.Option(help="Extract with this model. [default: --model]")] = None,
+    screen_model: Annotated[str | None, typer.Option(help="Screen with Jev or a chat model.")] = None,
+    judge_only: Annotated[
+        bool, typer.Option("--judge-only", help="Use the model for one small round on the best proposals.")
+    ] = False,
+    max_cost: Annotated[
+        float | None, typer.Option(metavar="USD", help="Stop before spending more. [default: 5]")
+    ] = None,
+    max_tokens: Annotated[int | None, typer.Option(help="Stop before using, or queueing, more tokens.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Estimate the calls and cost; call nothing.")] = False,
+    only: Annotated[
+        list[str] | None, typer.Option(metavar="ASSET", help="Re-run this asset alone. Repeatable.")
+    ] = None,
+    since: Annotated[datetime | None, typer.Option(formats=_DAY, help="Mine sessions from this day on.")] = None,
+    until: Annotated[datetime | None, typer.Option(formats=_DAY, help="Mine sessions up to this day's end.")] = None,
+    save: Annotated[bool, typer.Option("--save", help="Keep these options for later runs and the schedule.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Mine this repository's transcripts and print the best proposals."""
+    from memory_pipeline.cli.running import run_pipeline
+    from memory_pipeline.settings import load_settings, save_setting
+
+    given: dict[str, Any] = {
+        "sessions": sessions and [_anchored(location) for location in sessions],
+        "model": model,
+        "extract_model": extract_model,
+        "screen_model": screen_model,
+        "judge_only": judge_only or None,
+        "max_cost": max_cost,
+        "max_tokens": max_tokens,
+        "since": since and since.date(),
+        "until": until and until.date(),
+    }
+    overrides = {name: value for name, value in given.items() if value is not None}
+    project = Project.locate()
+    settings = load_settings(project, overrides)
+    if settings.since and settings.until and settings.since > settings.until:
+        raise UserError(f"--since {settings.since} is after --until {settings.until}. Swap them.")
+    if save:
+        for name, value in overrides.items():
+            save_setting(project, name, value)
+    if dry_run:
+        _print_estimate(project, settings, as_json=as_json)
+    else:
+        run_pipeline(project, settings, only or [], as_json=as_json)
+
+
+@app.command()
+def demo() -> None:
+    """Run on a bundled, made-up team."""
+    from memory_pipeline.cli.running import run_pipeline
+    from memory_pipeline.settings import load_settings, save_setting
+    from memory_pipeline.sources.sample_team import lay_out
+
+    chosen_state = os.environ.get(locations.STATE_VARIABLE)
+    folder = Path(chosen_state or locations.data_dir(), "demo")
+    if chosen_state and Path(chosen_state, "warehouse.duckdb").exists() and not folder.exists():
+        raise UserError(f"{chosen_state} holds a real team's state. Give the demo an empty folder, or no --state.")
+    root, sessions = lay_out(folder)
+    project = Project(root, Path(locations.state_dir(str(root))))
+    save_setting(project, "sessions", [str(sessions)])
+    run_pipeline(project, load_settings(project), [], as_json=False)
+    say(f"\nThose commands work in the made-up repository: cd {root}")
+
+
+@app.command()
+def settings(
+    name: Annotated[str | None, typer.Argument(help="The setting to show or change.")] = None,
+    values: Annotated[list[str] | None, typer.Argument(help="Its new value; several for a list.")] = None,
+    unset: Annotated[bool, typer.Option("--unset", help="Restore the setting's default.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Show or change your saved settings, which every kind of run reads."""
+    from memory_pipeline.settings import describe_settings, save_setting
+
+    project = Project.locate()
+    if name and (values or unset):
+        words = values or []
+        value = [_anchored(word) for word in words] if name == "sessions" else " ".join(words)
+        save_setting(project, name, None if unset else value)
+    print_rows(describe_settings(project, name), as_json=as_json)
+
+
+@app.command()
+def ui(
+    port: Annotated[int, typer.Option(min=1, max=65535, help="The port on loopback.")] = 3000,
+    open_browser: Annotated[bool, typer.Option("--open/--no-open", help="Open it in the browser.")] = True,
+) -> None:
+    """Open the Dagster UI, to see the graph and re-run any asset."""
+    import webbrowser
+
+    from memory_pipeline.defs.servers import serve_ui
+
+    def announce(address: str) -> None:
+        print(f"The Dagster UI is at {address} (Ctrl-C stops it).", flush=True)
+        if open_browser:
+            webbrowser.open(address)
+
+    serve_ui(Project.locate(), port, announce)
+
+
+@app.command()
+def schedule(
+    cron: Annotated[str | None, typer.Option(help="When to run, in local time. [default: 0 6 * * *]")] = None,
+    remove: Annotated[bool, typer.Option("--remove", help="Stop the schedule and delete its unit.")] = False,
+    foreground: Annotated[bool, typer.Option("--foreground", help="Run Dagster's daemon here; write no unit.")] = False,
+) -> None:
+    """Run daily with the saved settings, with no terminal open and across reboots."""
+    from memory_pipeline.defs import service
+    from memory_pipeline.defs.schedule import schedule_at
+    from memory_pipeline.defs.servers import serve_schedule
+    from memory_pipeline.settings import load_settings, save_setting
+
+    project = Project.locate()
+    if remove:
+        say(service.remove(project))
+        return
+    schedule_at(cron or load_settings(project).schedule)
+    if cron:
+        save_setting(project, "schedule", cron)
+    if foreground:
+        serve_schedule(project)
+    else:
+        say(service.install(project))
+
+
+def _anchored(location: str) -> str:
+    """A path that means the same from any working folder."""
+    return location if "://" in location else os.path.abspath(os.path.expanduser(location))
+
+
+def _print_estimate(project: Project, settings: "Settings", *, as_json: bool) -> None:
+    from memory_pipeline.cli.progress import showing_progress
+    from memory_pipeline.dry_run import estimate
+
+    with showing_progress() as progress:
+        rows, notes = estimate(project, settings, progress)
+    if rows and not as_json:
+        totals = {name: sum(row[name] or 0 for row in rows) for name in rows[0] if name != "stage"}
+        rows.append({"stage": "total", **totals})
+    print_rows(rows, as_json=as_json)
+    for note in notes:
+        typer.echo(note, err=True)

@@ -66,6 +66,6 @@ def _cell(value: object) -> str:
             return f"{value:.4f}".rstrip("0").rstrip(".")
         case datetime():
             return f"{value:%Y-%m-%d %H:%M}"
-        case list():
+        case list() | tuple():
             return ", ".join(map(_cell, value))
     return str(value)

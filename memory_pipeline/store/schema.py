@@ -1,5 +1,7 @@
 """Turns a row type into a table: its docstring is the grain, and each field's annotation describes a column."""
 
+import importlib
+import pkgutil
 import types
 import typing
 from collections.abc import Callable
@@ -9,6 +11,8 @@ from functools import cached_property
 from typing import Any, Literal, TypeVar
 
 import msgspec
+
+from memory_pipeline.store import tables
 
 _SQL_TYPES = {str: "VARCHAR", int: "BIGINT", float: "DOUBLE", bool: "BOOLEAN", datetime: "TIMESTAMP", bytes: "BLOB"}
 
@@ -66,11 +70,6 @@ def table(name: str, *key: str) -> Callable[[type[RowT]], type[RowT]]:
 
 
 def all_tables() -> dict[str, Table]:
-    import importlib
-    import pkgutil
-
-    from memory_pipeline.store import tables
-
     for module in pkgutil.iter_modules(tables.__path__):
         importlib.import_module(f"{tables.__name__}.{module.name}")
     return {declared.name: declared for declared in sorted(TABLE_OF.values(), key=lambda declared: declared.name)}

@@ -4,6 +4,8 @@ One writer at a time, under a lock, changes a working copy. Everyone else reads 
 in whole. So a reader never waits for a run or sees half of one, and no SQL client can block a run.
 """
 
+import errno
+import os
 import shutil
 import sys
 from collections.abc import Iterator
@@ -67,7 +69,9 @@ def writing(project: Project, *, wait: bool = True) -> Iterator[Database]:
 
 
 def publish(project: Project, db: Database) -> None:
-    """Makes the working warehouse's content the one that readers see."""
+    """Makes the working warehouse's content the one that readers see, unless it has failed a check."""
+    if db.value("SELECT count(*) FROM failed_checks"):
+        return
     db.execute("CHECKPOINT warehouse")
     with replacing(project.warehouse) as scratch:
         shutil.copyfile(project.working_warehouse, scratch)
@@ -116,8 +120,13 @@ def _connected(path: Path, *, read_only: bool) -> Iterator[Database]:
     connection.execute("SET temp_directory = ?", ["" if read_only else f"{path}.tmp"])
     if read_only:
         connection.execute("SET enable_external_access = false; SET lock_configuration = true")
-    with connection:
-        yield Database(connection, path.with_name("staging.ndjson"))
+    try:
+        with connection:
+            yield Database(connection, path.with_name("staging.ndjson"))
+    except duckdb.Error as error:
+        if os.strerror(errno.ENOSPC) not in str(error):
+            raise
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(path)) from error
 
 
 def _cannot_open(path: Path, error: duckdb.Error) -> str:

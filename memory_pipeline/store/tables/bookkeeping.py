@@ -21,6 +21,15 @@ class StageProgress(Row, kw_only=True):
     version: Annotated[str, "The stage's version at the time"]
 
 
+@table("failed_checks", "stage", "name")
+class FailedCheck(Row, kw_only=True):
+    """A check that failed when its stage last ran. While there is one, nothing is published."""
+
+    stage: Annotated[str, "The stage"]
+    name: Annotated[str, "The check"]
+    detail: Annotated[str, "Counts and ids, never transcript text"]
+
+
 @table("embeddings", "text_hash")
 class Embedding(Row, kw_only=True):
     """A text's vector, kept so that it is computed once."""

@@ -1,0 +1,70 @@
+"""Runs the pipeline from the terminal and says what came of it."""
+
+import sys
+from collections.abc import Sequence
+
+from memory_pipeline import freshness
+from memory_pipeline.cli.memories import memory_rows, print_proposals
+from memory_pipeline.cli.output import print_json, printable, say
+from memory_pipeline.cli.progress import showing_progress
+from memory_pipeline.errors import UserError
+from memory_pipeline.pipeline import STAGE_NAMED
+from memory_pipeline.project import Project
+from memory_pipeline.settings import Settings
+from memory_pipeline.stage import Outcome
+from memory_pipeline.store import warehouse
+
+_SHOWN = 20
+
+
+def run_pipeline(project: Project, settings: Settings, only: Sequence[str], *, as_json: bool) -> None:
+    assets = [name.strip() for names in only for name in names.split(",")]
+    if unknown := [name for name in assets if name not in STAGE_NAMED]:
+        raise UserError(f"There is no asset named {unknown[0]}. The assets are: {', '.join(STAGE_NAMED)}.")
+
+    outcomes: dict[str, Outcome] = {}
+    with warehouse.locked(project):
+        inputs = "" if assets else freshness.inputs_stamp(project, settings)
+        if assets or not freshness.is_fresh(project, inputs):
+            outcomes = _materialise(project, settings, assets)
+            if not assets and not any(outcome.waiting for outcome in outcomes.values()):
+                freshness.record_complete_run(project, inputs)
+
+    if as_json:
+        print_json(memory_rows(project, statuses=["proposed"], limit=_SHOWN))
+    elif assets:
+        _print_row_counts(project, assets)
+    else:
+        _print_results(project, changed=bool(outcomes))
+    sys.stdout.flush()
+    for note in dict.fromkeys(note for outcome in outcomes.values() for note in outcome.notes):
+        print(printable(f"\n{note}"), file=sys.stderr if as_json else sys.stdout)
+
+
+def _materialise(project: Project, settings: Settings, assets: Sequence[str]) -> dict[str, Outcome]:
+    with showing_progress() as progress:
+        from memory_pipeline.defs.execution import materialise
+
+        return materialise(project, settings, assets, progress)
+
+
+def _print_row_counts(project: Project, assets: Sequence[str]) -> None:
+    with warehouse.reading(project) as db:
+        for name in assets:
+            counts = [f"{db.value(f'SELECT count(*) FROM {table}'):,} {table}" for table in STAGE_NAMED[name].tables]
+            say(f"Materialised {name}{': ' if counts else ''}{', '.join(counts)}.")
+
+
+def _print_results(project: Project, *, changed: bool) -> None:
+    with warehouse.reading(project) as db:
+        [(sessions, people)] = db.tuples("SELECT count(*), count(DISTINCT person) FROM sessions WHERE NOT is_subagent")
+        findings = db.value("SELECT count(*) FROM memory_health")
+        spent = db.value("SELECT sum(cost_usd) FROM llm_calls")
+    if not changed:
+        say("Nothing has changed since the last run.")
+    say(f"Sessions: {sessions:,}. People: {people:,}." + (f" Spent on models in all: ${spent:.2f}." if spent else ""))
+    print_proposals(project, _SHOWN)
+    if findings:
+        say(f"\nFindings on the instructions that you have: {findings}. The report opens with them.")
+    say(f"\nReport: {project.report_html}\nDrafts: {project.drafts}")
+    say("Next:   `memory-pipeline review` to decide, `show ID` for evidence, `apply` to write what you approved.")

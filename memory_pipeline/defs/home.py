@@ -1,0 +1,13 @@
+"""Dagster's home within the state folder. Imports no Dagster, so that commands can start its servers quickly."""
+
+from pathlib import Path
+
+from memory_pipeline.files import bundled, write_whole
+from memory_pipeline.project import Project
+
+
+def prepare_home(project: Project) -> Path:
+    project.create_state()
+    for name in ("dagster.yaml", "workspace.yaml"):
+        write_whole(project.dagster_home / name, bundled(name).read_bytes())
+    return project.dagster_home

@@ -1,0 +1,38 @@
+"""What the assets of one run share: the locked warehouse and the settings."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import dagster as dg
+
+from memory_pipeline.project import Project
+from memory_pipeline.settings import Settings, load_settings
+from memory_pipeline.stage import Outcome, Progress, StageContext, no_progress
+from memory_pipeline.store import warehouse
+
+RESOURCE_KEY = "active_run"
+
+
+@dataclass
+class ActiveRun:
+    context: StageContext
+    outcomes: dict[str, Outcome] = field(default_factory=dict)
+    unfinished: set[str] = field(default_factory=set)
+
+
+@contextmanager
+def active_run(project: Project, settings: Settings, progress: Progress = no_progress) -> Iterator[ActiveRun]:
+    """Publishes at the end, unless a stage broke off: readers then keep the last complete results."""
+    with warehouse.writing(project) as db:
+        run = ActiveRun(StageContext(project, settings, db, progress))
+        yield run
+        if not run.unfinished:
+            warehouse.publish(project, db)
+
+
+@dg.resource(description="The repository's warehouse, locked for this run, and the user's saved settings.")
+def saved_settings_run() -> Iterator[ActiveRun]:
+    project = Project.locate()
+    with active_run(project, load_settings(project)) as run:
+        yield run

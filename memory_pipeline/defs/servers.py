@@ -1,0 +1,119 @@
+"""Starts Dagster's web server and daemon for a project, and leaves no process behind when they stop."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+import psutil
+from filelock import FileLock, Timeout
+
+from memory_pipeline.defs.home import prepare_home
+from memory_pipeline.errors import UserError
+from memory_pipeline.project import Project
+from memory_pipeline.settings import load_settings
+
+_HOST = "127.0.0.1"
+_GRACE_SECONDS = 5
+
+
+def serve_ui(project: Project, port: int, on_ready: Callable[[str], None]) -> None:
+    """Serves until stopped. Runs the schedule meanwhile, unless its service does so already."""
+    _prepare(project)
+    if _listening(port):
+        raise UserError(f"Port {port} is in use. Choose another with --port.")
+    with ExitStack() as stack:
+        stack.enter_context(_until_stopped())
+        server = stack.enter_context(_dagster(project, "dagster_webserver", "--host", _HOST, "--port", str(port)))
+        while server.poll() is None and not _listening(port):
+            time.sleep(0.1)
+        if server.poll() is None:
+            on_ready(f"http://{_HOST}:{port}")
+            with suppress(Timeout):
+                stack.enter_context(_daemon(project, wait=False))
+        _supervise(project, server)
+
+
+def serve_schedule(project: Project) -> None:
+    _prepare(project)
+    with _until_stopped(), _daemon(project, wait=True) as daemon:
+        _supervise(project, daemon)
+
+
+def _prepare(project: Project) -> None:
+    load_settings(project)
+    home = prepare_home(project)
+    if not (home / "schedules").exists():
+        # Two servers that create the history's tables at once trip over each other.
+        import dagster as dg
+
+        dg.DagsterInstance.from_config(str(home)).dispose()
+
+
+@contextmanager
+def _daemon(project: Project, *, wait: bool) -> Iterator[psutil.Popen]:
+    only_one = FileLock(project.dagster_home / "daemon.lock", timeout=-1 if wait else 0)
+    with only_one, _dagster(project, "dagster.daemon", "run") as daemon:
+        yield daemon
+
+
+@contextmanager
+def _dagster(project: Project, module: str, *arguments: str) -> Iterator[psutil.Popen]:
+    home = project.dagster_home
+    with (home / "servers.log").open("ab") as log:
+        # Never in the checkout: Dagster imports modules, and loads .env, from its working folder.
+        process = psutil.Popen(
+            [sys.executable, "-m", module, *arguments, "--workspace", "workspace.yaml", "--log-level", "warning"],
+            cwd=home,
+            env=os.environ | project.environment | {"DAGSTER_HOME": str(home)},
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            # Out of the terminal's reach, so that Ctrl-C does not orphan its children before `_stop` lists them.
+            start_new_session=True,
+        )
+    try:
+        yield process
+    finally:
+        _stop(process)
+
+
+def _supervise(project: Project, process: psutil.Popen) -> None:
+    process.wait()
+    raise UserError(f"Dagster stopped by itself. Its log is {project.dagster_home / 'servers.log'}.")
+
+
+def _stop(process: psutil.Popen) -> None:
+    """Dagster's code servers and runs outlive their parent, so each is told. A stopped run loses nothing."""
+    family: list[psutil.Process] = [process]
+    with suppress(psutil.NoSuchProcess):
+        family += process.children(recursive=True)
+    for stop in (psutil.Process.terminate, psutil.Process.kill):
+        for member in family:
+            with suppress(psutil.NoSuchProcess):
+                stop(member)
+        family = psutil.wait_procs(family, timeout=_GRACE_SECONDS)[1]
+
+
+@contextmanager
+def _until_stopped() -> Iterator[None]:
+    stop_signals = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+
+    def stop(*_: object) -> None:
+        for number in stop_signals:
+            signal.signal(number, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    for number in stop_signals:
+        signal.signal(number, stop)
+    with suppress(KeyboardInterrupt):
+        yield
+
+
+def _listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((_HOST, port)) == 0
