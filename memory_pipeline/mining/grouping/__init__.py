@@ -1,0 +1,1 @@
+"""Finds the shards that say the same thing, and those that say the opposite."""

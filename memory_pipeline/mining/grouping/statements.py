@@ -1,0 +1,104 @@
+"""Groups freely worded shards. A model's answer on a pair stands; embeddings decide the pairs that it has not seen."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+
+from memory_pipeline.store.tables.judgements import ShardRelation
+from memory_pipeline.store.tables.memories import Shard
+from memory_pipeline.text.clustering import Pair, agglomerate, close_pairs, mean_similarity
+from memory_pipeline.text.encoder import Vectors
+from memory_pipeline.text.polarity import may_differ, opposed
+
+_WORTH_ASKING = 0.36
+_SAME_SUBJECT = 0.5
+_REWORDING = 0.56
+# An agent's findings about one module share most of their words without being the same finding.
+_REWORDED_FACT = 0.68
+_VERBATIM = 0.99
+_LIKELY_MEANT = 0.5
+_MEMBERS_COMPARED = 12
+
+
+@dataclass(frozen=True)
+class Contradiction:
+    first: Shard
+    second: Shard
+    call_id: str | None
+
+
+class Statements:
+    def __init__(self, shards: Sequence[Shard], vectors: Vectors) -> None:
+        self._shards = shards
+        self._vectors = vectors
+        self._pairs = close_pairs(vectors, _WORTH_ASKING)
+        self._number = {shard.shard_id: number for number, shard in enumerate(shards)}
+        self._answers: dict[int, dict[int, ShardRelation]] = {}
+
+    def shortlist(self, per_shard: int = 4) -> list[tuple[Shard, Shard]]:
+        """The pairs worth a model's look, closest first."""
+        uses = [0] * len(self._shards)
+        chosen = []
+        for pair in self._pairs:
+            if pair.similarity < _VERBATIM and min(uses[pair.first], uses[pair.second]) < per_shard:
+                uses[pair.first] += 1
+                uses[pair.second] += 1
+                chosen.append((self._shards[pair.first], self._shards[pair.second]))
+        return chosen
+
+    def learn(self, relations: Sequence[ShardRelation]) -> None:
+        for relation in relations:
+            first, second = self._number.get(relation.shard_id), self._number.get(relation.other_id)
+            if first is not None and second is not None:
+                self._answers.setdefault(first, {})[second] = self._answers.setdefault(second, {})[first] = relation
+
+    def groups(self) -> list[list[Shard]]:
+        verbatim = [pair[1:] for pair in self._pairs if pair.similarity >= _VERBATIM]
+        answered = [(first, second) for first, second, answer in self._answered() if answer.relation == "same"]
+        guessed = [pair[1:] for pair in self._pairs if _REWORDING <= pair.similarity < _VERBATIM]
+        groups = agglomerate(len(self._shards), [*verbatim, *answered, *guessed], self._may_join)
+        return [[self._shards[number] for number in group] for group in groups]
+
+    def contradictions(self) -> list[Contradiction]:
+        found = [
+            Contradiction(self._shards[first], self._shards[second], answer.call_id)
+            for first, second, answer in self._answered()
+            if answer.relation == "opposite"
+        ]
+        guessed = filter(self._seems_contradictory, self._pairs)
+        return found + [Contradiction(self._shards[pair.first], self._shards[pair.second], None) for pair in guessed]
+
+    def _answered(self) -> list[tuple[int, int, ShardRelation]]:
+        return [
+            (first, second, answer)
+            for first, answers in sorted(self._answers.items())
+            for second, answer in sorted(answers.items())
+            if first < second
+        ]
+
+    def _may_join(self, left: list[int], right: list[int]) -> bool:
+        on_left = set(left)
+        votes = [
+            answer.relation
+            for item in right
+            for other, answer in self._answers.get(item, {}).items()
+            if other in on_left
+        ]
+        if votes:
+            return "opposite" not in votes and votes.count("same") * 2 > len(votes)
+        members = [[self._shards[number] for number in side[:_MEMBERS_COMPARED]] for side in (left, right)]
+        only_facts = all(shard.kind == "fact" for side in members for shard in side)
+        if mean_similarity(self._vectors, left, right) < (_REWORDED_FACT if only_facts else _REWORDING):
+            return False
+        return not any(may_differ(first.text, second.text) for first, second in product(*members))
+
+    def _seems_contradictory(self, pair: Pair) -> bool:
+        """Cautious, since the older side of a contradiction is retired."""
+        both = self._shards[pair.first], self._shards[pair.second]
+        return (
+            pair.similarity >= _SAME_SUBJECT
+            and pair.second not in self._answers.get(pair.first, {})
+            and both[0].message_id != both[1].message_id
+            and all(shard.kind in ("rule", "decision") and shard.strength >= _LIKELY_MEANT for shard in both)
+            and opposed(both[0].text, both[1].text)
+        )

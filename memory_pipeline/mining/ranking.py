@@ -1,0 +1,54 @@
+"""Scores a group of shards, and puts memories in the order in which a maintainer should read them."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime
+
+from memory_pipeline.store.tables.memories import Memory, Shard, Status
+
+_HALF_LIFE_DAYS = 90
+_LEAST_CONFIDENCE = 0.35
+# Each further memory of a kind counts a little less, so that the top of the list is not all of one kind.
+_REPEAT_DISCOUNT = 0.97
+_STATUS_ORDER: tuple[Status, ...] = ("proposed", "candidate", "approved", "known", "stale", "superseded", "dismissed")
+
+
+def confidence(shards: Sequence[Shard]) -> float:
+    """How likely the memory is worth keeping. Each further witness adds less, since their errors are alike."""
+    strongest: dict[str, float] = {}
+    for shard in shards:
+        strongest[shard.witness_id] = max(shard.strength, strongest.get(shard.witness_id, 0.0))
+    ordered = sorted(strongest.values(), reverse=True)
+    if shards[0].topic:
+        return ordered[0]  # Its miner has weighed the group as a whole.
+    return 1 - math.prod(1 - strength / number for number, strength in enumerate(ordered, start=1))
+
+
+def has_enough_evidence(shards: Sequence[Shard], worth: float) -> bool:
+    stated_outright = any(shard.outright and shard.kind in ("rule", "decision") for shard in shards)
+    return worth >= _LEAST_CONFIDENCE and (stated_outright or len({shard.witness_id for shard in shards}) > 1)
+
+
+def score(memory: Memory, shards: Sequence[Shard], worth: float, now: datetime | None) -> float:
+    """`now` is the latest session's time, so that the same transcripts always give the same order."""
+    support = 1 + 0.2 * math.log2(memory.sessions) + 0.2 * math.log2(memory.people)
+    rediscovery = 1 + 0.03 * math.log2(1 + sum(shard.effort for shard in shards) / len(shards))
+    age_days = max(0, (now - memory.last_seen).days) if now and memory.last_seen else 0
+    recency = 0.75 + 0.25 * math.pow(0.5, age_days / _HALF_LIFE_DAYS)
+    # What a person had to say cost their attention, and cannot be found in the code.
+    from_a_person = 1.3 if memory.kind in ("rule", "decision") else 1.0
+    return round(worth**2 * support * rediscovery * recency * from_a_person, 4)
+
+
+def ranked(memories: Sequence[Memory]) -> list[Memory]:
+    """Sets `rank`: proposals first, then what lacks evidence, then what is settled."""
+    seen: Counter[tuple[str, str]] = Counter()
+    discounted = {}
+    for memory in sorted(memories, key=lambda memory: (-memory.score, memory.memory_id)):
+        discounted[memory.memory_id] = memory.score * _REPEAT_DISCOUNT ** min(seen[memory.status, memory.kind], 20)
+        seen[memory.status, memory.kind] += 1
+    ordered = sorted(memories, key=lambda m: (_STATUS_ORDER.index(m.status), -discounted[m.memory_id], m.memory_id))
+    for rank, memory in enumerate(ordered, start=1):
+        memory.rank = rank
+    return ordered

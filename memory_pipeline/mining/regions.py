@@ -1,0 +1,55 @@
+"""Places a memory in the folder that it is about, using the heat map."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from memory_pipeline.store.database import Database
+from memory_pipeline.store.tables.memories import Kind, Shard
+
+_MOST = 0.75
+_ENOUGH_SESSIONS = 3
+_UNUSUAL_SHARE = 0.25
+
+
+class Regions:
+    def __init__(self, db: Database) -> None:
+        self._tracked = {folder for path in db.column("SELECT path FROM repository") for folder in _folders(path)}
+        heat: dict[str, Counter[str]] = defaultdict(Counter)
+        for session_id, path, weight in db.tuples("SELECT session_id, path, reads + 3 * edits FROM code_touches"):
+            heat[session_id][path.rpartition("/")[0]] += weight
+        self._worked_in = {session_id: self._holding_most(folders) for session_id, folders in heat.items()}
+        self._sessions_in = Counter(folder for home in self._worked_in.values() for folder in _folders(f"{home}/"))
+
+    def of(self, kind: Kind, shards: Sequence[Shard]) -> str:
+        """A memory that is placed too deep is never seen, so the whole repository is the default."""
+        named = Counter(self._folder(path) for shard in shards for path in shard.paths)
+        # A pointer or pitfall is needed before the agent reaches the path that it names.
+        if named and kind not in ("pointer", "pitfall"):
+            return self._holding_most(named)
+        homes = [self._worked_in.get(witness, "") for witness in {shard.witness_id for shard in shards}]
+        folder = self._holding_most(Counter(homes))
+        if kind == "fact":
+            return folder
+        # Sessions that met it all worked in one folder: telling, unless most sessions work there.
+        unusual = self._sessions_in[folder] <= _UNUSUAL_SHARE * len(self._worked_in)
+        return folder if len(homes) >= _ENOUGH_SESSIONS and unusual else ""
+
+    def _folder(self, path: str) -> str:
+        return path if path in self._tracked else path.rpartition("/")[0]
+
+    def _holding_most(self, weights: Counter[str]) -> str:
+        """The deepest tracked folder that holds most of the weight."""
+        within: Counter[str] = Counter()
+        for folder, weight in weights.items():
+            within.update(dict.fromkeys(self._only_tracked(_folders(f"{folder}/")), weight))
+        needed = _MOST * weights.total()
+        return max((folder for folder, weight in within.items() if weight >= needed), key=len, default="")
+
+    def _only_tracked(self, folders: Iterable[str]) -> Iterator[str]:
+        return (folder for folder in folders if folder in self._tracked)
+
+
+def _folders(path: str) -> Iterator[str]:
+    """The folders above `path`, without the root."""
+    while path := path.rpartition("/")[0]:
+        yield path
