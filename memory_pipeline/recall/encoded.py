@@ -29,8 +29,10 @@ def rescored(db: Snapshot, query: Query, matches: list[Match]) -> list[Match]:
 def encode_next(db: Snapshot) -> bool:
     """Encodes a few memories ahead of their first use. False once none is left."""
     waiting = items(db, MEMORIES, "AND number NOT IN (SELECT number FROM encodings) LIMIT 50")
+    encoder.embed([item.text for item in items(db, MEMORIES, "LIMIT 1")])  # Loads the model, if there is a use for it.
+    changes = db.total_changes
     _vectors(db, waiting)
-    return bool(waiting)
+    return db.total_changes > changes
 
 
 def _parts(text: str) -> list[str]:

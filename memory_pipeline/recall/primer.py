@@ -66,7 +66,7 @@ def _logged_work(log: Log, session_id: str, branch: str) -> list[_Work]:
     edits: dict[str, list[tuple[float, str, str]]] = {}
     for editor, at, path, request in latest:
         edits.setdefault(editor, []).append((at, path, request))
-    found = []
+    found: list[_Work] = []
     for editor, rows in edits.items():
         if len(found) < _RECENT_SESSIONS or editor == session_id:
             paths = list(dict.fromkeys(path for _, path, _ in rows))

@@ -43,11 +43,19 @@ def embed(texts: Sequence[str], db: Database | None = None) -> Vectors:
 
 def encoder_folder() -> Path:
     """The folder that holds the model, downloading it if need be."""
-    folder = Path(os.environ.get(FOLDER_VARIABLE) or Path(locations.data_dir(), "encoder"))
+    folder = _folder()
     for name in (_TOKENIZER, _WEIGHTS):
         if not (folder / name).exists():
             _download(name, folder)
     return folder
+
+
+def is_present() -> bool:
+    return all((_folder() / name).exists() for name in (_TOKENIZER, _WEIGHTS))
+
+
+def _folder() -> Path:
+    return Path(os.environ.get(FOLDER_VARIABLE) or Path(locations.data_dir(), "encoder"))
 
 
 def _download(name: str, folder: Path) -> None:

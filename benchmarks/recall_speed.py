@@ -1,0 +1,119 @@
+"""Times each hook's whole process, and an MCP recall, against a bare start of Python.
+
+    python benchmarks/recall_speed.py MEMORIES.jsonl RECALL.jsonl [--count 10000]
+
+The ledger is filled with shuffled halves of the given memories. Hook and bare start take turns; figures are medians.
+"""
+
+import argparse
+import asyncio
+import json
+import os
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from datetime import UTC, datetime
+from pathlib import Path
+from statistics import median
+
+from mcp import Client, StdioServerParameters
+from recall_quality import rows
+
+from memory_pipeline.agents.hook import PROGRAM
+from memory_pipeline.agents.setup.programs import program
+from memory_pipeline.curation import ledger
+from memory_pipeline.git import git
+from memory_pipeline.guard import log as logs
+from memory_pipeline.project import Project
+from memory_pipeline.recall.index import refresh
+
+BARE = [sys.executable, "-c", "pass"]
+ROUNDS = 40
+
+
+def fill(project, memories, count):
+    chance = random.Random(0)
+    project.personal_ledger.mkdir(parents=True)
+    for number in range(count):
+        first, second = (chance.choice(memories)["memory"].split() for _ in range(2))
+        entry = ledger.Entry(
+            format=ledger.FORMAT,
+            entry_id=f"e{number}",
+            action="approve",
+            memory_id=f"m{number:05}",
+            time=datetime.now(UTC),
+            kind=chance.choice(["rule", "fact", "decision", "pitfall", "pointer"]),
+            text=" ".join([*first[: len(first) // 2], *second[len(second) // 2 :], f"(case{number})"]),
+            region=chance.choice(["", "src", f"src/part{number % 50}"]),
+            personal=True,
+        )
+        (project.personal_ledger / entry.file_name).write_bytes(ledger.encoded(entry))
+    started = time.perf_counter()
+    refresh(project)
+    print(f"Indexed {count} memories in {time.perf_counter() - started:.1f} s")
+
+
+def seconds(command, project, stdin=""):
+    started = time.perf_counter()
+    subprocess.run(command, input=stdin.encode(), env=os.environ | project.environment, capture_output=True, check=True)
+    return time.perf_counter() - started
+
+
+def events(prompt):
+    file = {"file_path": "src/part1/main.go"}
+    failure = {"tool_name": "Bash", "tool_input": {"command": "make lint"}, "error": "Exit code 2\nlint: unused nolint"}
+    return {
+        "session start": {"hook_event_name": "SessionStart", "source": "startup"},
+        "prompt": {"hook_event_name": "UserPromptSubmit", "prompt": prompt},
+        "prompt in Chinese": {"hook_event_name": "UserPromptSubmit", "prompt": "幫我修好 lint 的錯誤，然後提交"},
+        "first read": {"hook_event_name": "PreToolUse", "tool_name": "Read", "tool_input": file},
+        "failed command": {"hook_event_name": "PostToolUseFailure", **failure},
+    }
+
+
+def time_hooks(project, prompts):
+    bare, times = [], {}
+    for number, prompt in enumerate(prompts[:ROUNDS]):
+        for name, event in events(prompt).items():
+            payload = json.dumps(event | {"session_id": f"{name}{number}", "cwd": str(project.root)})
+            times.setdefault(name, []).append(seconds([program(PROGRAM), "claude-code"], project, payload))
+            bare.append(seconds(BARE, project))
+    assert not logs.faults(logs.connect(project.state)), logs.faults(logs.connect(project.state))[0]
+    print(f"{'bare Python':28} {median(bare) * 1000:5.1f} ms")
+    for name, taken in times.items():
+        print(f"{name:28} {median(taken) * 1000:5.1f} ms  {median(taken) / median(bare):.1f}x")
+
+
+async def time_mcp(project, prompts):
+    server = StdioServerParameters(
+        command=program("memory-pipeline"), args=["mcp"], env=os.environ | project.environment
+    )
+    async with Client(server) as client:
+        for name in ("MCP recall, new snapshot", "MCP recall, memories encoded"):
+            bare, taken = [], []
+            for prompt in prompts:
+                started = time.perf_counter()
+                assert not (await client.call_tool("recall", {"text": prompt})).is_error
+                taken.append(time.perf_counter() - started)
+                bare.append(seconds(BARE, project))
+            print(f"{name:28} {median(taken) * 1000:5.1f} ms  {median(taken) / median(bare):.1f}x")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("memories", type=Path)
+    parser.add_argument("prompts", type=Path)
+    parser.add_argument("--count", type=int, default=10_000)
+    arguments = parser.parse_args()
+    prompts = [row["prompt"] for row in rows(arguments.prompts) if row["relevant"]]
+    with tempfile.TemporaryDirectory() as folder:
+        project = Project(Path(folder).resolve() / "repo", Path(folder).resolve() / "state")
+        git(folder, "init", "-q", "repo")
+        (project.root / "src/part1").mkdir(parents=True)
+        (project.root / "src/part1/main.go").write_text("package main\n" * 300)
+        (project.root / "AGENTS.md").write_text("".join(f"- {prompt}\n" for prompt in prompts), encoding="utf-8")
+        fill(project, rows(arguments.memories), arguments.count)
+        time_hooks(project, prompts)
+        asyncio.run(time_mcp(project, prompts))

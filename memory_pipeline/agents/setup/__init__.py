@@ -1,0 +1,1 @@
+"""Installing into an agent, and checking the result."""

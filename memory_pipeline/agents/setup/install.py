@@ -1,0 +1,141 @@
+"""Works out every change to an agent's files first, so that a file that cannot be read stops all of them."""
+
+import shlex
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from memory_pipeline import locations
+from memory_pipeline.agents.hook import PROGRAM
+from memory_pipeline.agents.setup import entries, programs, skill
+from memory_pipeline.agents.setup.layouts import AGENTS, hook_entries, layout_of
+from memory_pipeline.errors import UserError
+from memory_pipeline.files import write_whole
+from memory_pipeline.git import git
+from memory_pipeline.project import Project
+
+_MOST_BYTES = 64 * 2**20
+_EXCLUDED = "# memory-pipeline: holds this machine's paths\n/{}\n"
+
+
+@dataclass
+class Change:
+    path: Path
+    before: str | None
+    after: str | None
+    """None for no file."""
+
+
+class Plan:
+    """Changes to the files of one checkout or, with no `root`, to the user's own."""
+
+    def __init__(self, root: Path | None) -> None:
+        self.root = root
+        self._files: dict[Path, Change] = {}
+
+    @property
+    def changes(self) -> list[Change]:
+        return [change for change in self._files.values() if change.before != change.after]
+
+    def edit(self, path: Path, change: Callable[[str], str | None]) -> None:
+        try:
+            if path not in self._files:
+                text = read_settings(path, self.root)
+                self._files[path] = Change(path, text, text)
+            file = self._files[path]
+            after = change(file.after or "")
+        except (ValueError, RecursionError) as error:
+            raise UserError(f"Cannot use {path}: {error}. Mend it and try again; nothing was changed.") from error
+        file.after = file.after if after == (file.after or "") else after
+
+    def is_tracked(self, path: Path) -> bool:
+        return self.root is not None and bool(git(self.root, "ls-files", "--", str(path), check=False))
+
+    def carry_out(self) -> None:
+        for change in self.changes:
+            if change.after is not None:
+                write_whole(change.path, change.after, 0o644 if self.root else 0o600)
+                continue
+            change.path.unlink()
+            with suppress(OSError):  # Stops at the first folder that holds anything else.
+                for folder in change.path.parents:
+                    if folder in (self.root, Path.home()):
+                        break
+                    folder.rmdir()
+        if self.root:
+            self._keep_out_of_commits(self.root)
+
+    def _keep_out_of_commits(self, root: Path) -> None:
+        path = Path(locations.common_git_dir(str(root)), "info", "exclude")
+        before = after = path.read_bytes() if path.exists() else b""
+        for change in self.changes:
+            lines = _EXCLUDED.format(change.path.relative_to(root).as_posix()).encode()
+            if change.before is None and lines not in after:
+                after = lines + after
+            elif change.after is None:
+                after = after.replace(lines, b"")
+        if after != before:
+            write_whole(path, after, 0o644)
+
+
+def plan_install(agent: str, project: Project | None) -> Plan:
+    plan = Plan(project.root if project else None)
+    layout = layout_of(agent, plan.root)
+    hooks = hook_entries(agent, programs.hook_command(agent, project))
+    program, *options = programs.main_command(project)
+    server = {"command": program, "args": [*options, "mcp"]}
+    plan.edit(layout.hooks, lambda text: entries.with_hooks(text, hooks, versioned=agent == "cursor"))
+    plan.edit(layout.servers, lambda text: entries.with_server(text, server, is_toml=agent == "codex"))
+    plan.edit(layout.skill, _in_place_of_ours(skill.skill_text(agent, shlex.join([program, *options]))))
+    plan.edit(layout.answerer, _in_place_of_ours(skill.answerer_text(agent)))
+    return plan
+
+
+def plan_uninstall(agent: str, project: Project | None) -> Plan:
+    plan = Plan(project.root if project else None)
+    layout = layout_of(agent, plan.root)
+    plan.edit(layout.hooks, entries.without_hooks)
+    plan.edit(layout.servers, lambda text: entries.without_server(text, is_toml=agent == "codex"))
+    for change in plan.changes:
+        if entries.is_bare(change.after or "") and not change.path.is_symlink() and not plan.is_tracked(change.path):
+            change.after = None
+    for path in (layout.skill, layout.answerer):
+        plan.edit(path, lambda text: None if skill.is_ours(text) else text)
+    return plan
+
+
+def installed_hook_commands(project: Project) -> dict[str, str]:
+    """By agent, the shell command of its installed hook.
+
+    A checkout can bring settings files of its own, so only a command that runs this very program counts, and it is
+    quoted afresh.
+    """
+    found = {}
+    for agent in AGENTS:
+        for root in (None, project.root):
+            with suppress(ValueError):
+                for command in entries.our_hooks(read_settings(layout_of(agent, root).hooks, root) or "").values():
+                    if (words := programs.words_of(command))[:2] == [programs.program(PROGRAM), agent]:
+                        found[agent] = shlex.join(words)
+    return found
+
+
+def read_settings(path: Path, root: Path | None) -> str | None:
+    """None if there is no such file."""
+    if root and locations.relative_path(str(root), str(path)) is None:
+        raise ValueError("a link leads it out of the repository")
+    if not path.exists():
+        return None
+    if not path.is_file() or path.stat().st_size > _MOST_BYTES:
+        raise ValueError(f"it is not a file of under {_MOST_BYTES // 2**20} MiB")
+    return path.read_bytes().decode()
+
+
+def _in_place_of_ours(new: str) -> Callable[[str], str]:
+    def change(text: str) -> str:
+        if text and not skill.is_ours(text):
+            raise ValueError("memory-pipeline did not write it, and needs its name")
+        return new
+
+    return change
