@@ -1,5 +1,164 @@
 """Commands that decide on memories and keep them true."""
 
+from typing import TYPE_CHECKING, Annotated, Literal
+
 import typer
 
+from memory_pipeline.cli.output import JsonOption, print_json, say
+from memory_pipeline.errors import UserError
+from memory_pipeline.project import Project
+
+if TYPE_CHECKING:
+    from memory_pipeline.curation.ledger import Entry
+
 app = typer.Typer()
+
+Ids = Annotated[list[str], typer.Argument(metavar="ID...", help="Memory ids, or unique starts of them.")]
+KindName = Literal["rule", "fact", "decision", "pitfall", "pointer"]
+_REGION = "The folder that it is about, from the repository's root; . for all of it."
+
+
+@app.command()
+def approve(
+    ids: Ids,
+    text: Annotated[str | None, typer.Option(help="Your own wording, for one memory.")] = None,
+    region: Annotated[str | None, typer.Option(metavar="DIR", help=_REGION)] = None,
+    kind: Annotated[KindName | None, typer.Option(help="What it is.")] = None,
+    personal: Annotated[
+        bool | None, typer.Option("--personal/--team", help="Keep it to yourself, or share it.")
+    ] = None,
+    reason: Annotated[str, typer.Option(help="Why it matters.")] = "",
+    as_json: JsonOption = False,
+) -> None:
+    """Approve memories. `apply` then writes them to the instruction files."""
+    from memory_pipeline.curation import decisions
+
+    entries = decisions.approve(
+        Project.locate(), ids, text=text, region=region, kind=kind, personal=personal, reason=reason
+    )
+    _report("Approved", entries, as_json)
+
+
+@app.command()
+def dismiss(
+    ids: Ids,
+    reason: Annotated[str, typer.Option(help="Why not. The team sees it, and later runs learn from it.")],
+    personal: Annotated[bool, typer.Option("--personal", help="Dismiss it for yourself alone.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Dismiss memories. They stay away, in any wording, until much new evidence comes."""
+    from memory_pipeline.curation import decisions
+
+    _report("Dismissed", decisions.dismiss(Project.locate(), ids, reason, personal=personal or None), as_json)
+
+
+@app.command()
+def remember(
+    text: Annotated[str, typer.Argument(help="The line, as it should be written.")],
+    kind: Annotated[KindName, typer.Option(help="What it is.")] = "rule",
+    region: Annotated[str, typer.Option(metavar="DIR", help=_REGION)] = "",
+    personal: Annotated[bool, typer.Option("--personal", help="Keep it to yourself.")] = False,
+    reason: Annotated[str, typer.Option(help="Why it matters.")] = "",
+    as_json: JsonOption = False,
+) -> None:
+    """Store an approved memory, with no run needed."""
+    from memory_pipeline.curation import decisions
+
+    entry = decisions.remember(Project.locate(), text, kind=kind, region=region, personal=personal, reason=reason)
+    _report("Remembered", [entry], as_json)
+
+
+@app.command()
+def undo(
+    memory_id: Annotated[str | None, typer.Argument(metavar="[ID]", help="By default, your last one.")] = None,
+) -> None:
+    """Take back the latest approval or dismissal of a memory."""
+    from memory_pipeline.curation import decisions
+
+    undone = decisions.undo(Project.locate(), memory_id)
+    say(f"Took back the {'approval' if undone.action == 'approve' else 'dismissal'} of {undone.memory_id}.")
+
+
+@app.command()
+def apply(
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the diff and change nothing.")] = False,
+    discard_edits: Annotated[bool, typer.Option("--discard-edits", help="Undo edits made inside the block.")] = False,
+) -> None:
+    """Write the team's approved memories into the instruction files, within one marked block."""
+    from memory_pipeline.curation.apply import plan_apply
+    from memory_pipeline.settings import load_settings
+
+    project = Project.locate()
+    plan = plan_apply(project, load_settings(project), discard_edits=discard_edits)
+    if not dry_run:
+        plan.write()
+    for change in plan.changes:
+        done = "Removed" if change.after is None else "Created" if change.before is None else "Updated"
+        count = f"{change.memories} {'memory' if change.memories == 1 else 'memories'}"
+        say(change.diff if dry_run else f"{done} {change.path} ({count}).")
+    for note in plan.notes:
+        say(note)
+    if plan.changes:
+        say("Nothing was written." if dry_run else "Commit these together with .memory-pipeline/.")
+    elif plan.approved:
+        say("The instruction files are up to date.")
+    else:
+        say("The team has no approved memory to write. Start with `memory-pipeline review`, `approve` or `remember`.")
+
+
+@app.command()
+def check(
+    silence: Annotated[list[str] | None, typer.Option(metavar="ID", help="Silence a wrong finding for good.")] = None,
+    reason: Annotated[str, typer.Option(help="Why the silenced finding is wrong.")] = "",
+    as_json: JsonOption = False,
+) -> None:
+    """Find stale, contradictory and repeated instruction lines. Needs only the repository; exits 1 on a finding."""
+    from memory_pipeline.curation.health.check import check_repository, silence_finding
+
+    project = Project.locate()
+    if silence:
+        for finding_id in silence:
+            path = silence_finding(project, finding_id, reason)
+            say(f"Silenced {finding_id}. Commit {path.relative_to(project.root)}.")
+        return
+    rows = check_repository(project.root)
+    if as_json:
+        print_json(rows)
+    else:
+        for row in rows:
+            handle = f" [{row['finding_id']}]" if row["finding_id"] else ""
+            say(f"{row['file']}:{row['line']}: {row['finding']}: {row['detail']}{handle}")
+        advice = "Silence a wrong one with `memory-pipeline check --silence ID`."
+        say(f"{len(rows)} {'finding' if len(rows) == 1 else 'findings'}. {advice}" if rows else "No findings.")
+    raise typer.Exit(1 if rows else 0)
+
+
+@app.command()
+def forget(
+    session: Annotated[list[str] | None, typer.Option(metavar="ID", help="A session, with its subagents.")] = None,
+    person: Annotated[list[str] | None, typer.Option(metavar="NAME", help="All of a person's sessions.")] = None,
+    text: Annotated[list[str] | None, typer.Option(help="A piece of text, in any case; - reads it from stdin.")] = None,
+) -> None:
+    """Remove a session, a person or a piece of text from everything derived from it, and never read it in again."""
+    import sys
+
+    from memory_pipeline import forgetting
+
+    if not (session or person or text):
+        raise UserError("Say what to forget: --session ID, --person NAME or --text TEXT.")
+    texts = [sys.stdin.read() if piece == "-" else piece for piece in text or ()]
+    for line in forgetting.forget(Project.locate(), session or (), person or (), texts):
+        say(line)
+
+
+def _report(done: str, entries: "list[Entry]", as_json: bool) -> None:
+    if as_json:
+        fields = ("memory_id", "kind", "text", "region", "reason", "personal", "entry_id")
+        statuses = {"approve": "approved", "dismiss": "dismissed"}
+        print_json([{name: getattr(e, name) for name in fields} | {"status": statuses[e.action]} for e in entries])
+        return
+    for entry in entries:
+        say(f"{done} {entry.memory_id}{' for you alone' if entry.personal else ''}: {entry.text}")
+    if shared := [entry for entry in entries if not entry.personal]:
+        write = "`memory-pipeline apply` updates the instruction files. " if shared[0].action == "approve" else ""
+        say(f"{write}Commit .memory-pipeline/ to share the decision.")

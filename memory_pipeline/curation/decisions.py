@@ -53,7 +53,7 @@ def approve(
             reason=checked_text(reason, "reason", required=False),
             personal=memory.personal if personal is None else personal,
         )
-        entries.append(replace(entry, kind=kind or memory.kind))
+        entries.append(replace(entry, kind=kind or memory.kind, confirms=memory.status in ("stale", "superseded")))
     return _commit(project, catalogue, entries)
 
 
@@ -175,7 +175,9 @@ def _resolved(catalogue: Catalogue, names: Sequence[str]) -> list[Memory]:
 def _about(project: Project, catalogue: Catalogue, memory: Memory, action: Action, **fields: Any) -> Entry:
     """A decision on a memory, with the evidence by which it finds the memory again."""
     entry = _new(project, catalogue.ledger, action, catalogue.ledger_id(memory.memory_id), memory.kind)
-    entry = replace(entry, sessions=memory.sessions, paths=tuple(memory.paths[:_MOST_PATHS]), **fields)
+    entry = replace(
+        entry, sessions=memory.sessions, seen_until=memory.last_seen, paths=tuple(memory.paths[:_MOST_PATHS]), **fields
+    )
     cited: list[Citation] = []
     if has_warehouse(project):
         with warehouse.reading(project) as db:

@@ -5,16 +5,18 @@ flagged, and a copy of each team entry made here, by which it is served before i
 """
 
 import codecs
+import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta
 
-from memory_pipeline.curation.ledger_stamp import USUAL_DEFAULT_BRANCHES
+from memory_pipeline.curation.ledger_stamp import TALLY, USUAL_DEFAULT_BRANCHES
 from memory_pipeline.errors import UserError
 from memory_pipeline.files import write_whole
 from memory_pipeline.git import git, git_bytes
@@ -45,6 +47,10 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     shards: tuple[str, ...] = ()
     sessions: int = 0
     """How many independent sessions showed it at the time."""
+    seen_until: Annotated[datetime, Meta(tz=False)] | None = None
+    """Its latest sighting at the time. What comes after is new evidence."""
+    confirms: bool = False
+    """Whether it was approved in spite of having been found stale or contradicted."""
     paths: tuple[str, ...] = ()
     commit: Annotated[str, Meta(pattern=r"\A[0-9a-f]*\Z")] = ""
     """The commit that was checked out, against which later changes to `paths` are measured."""
@@ -142,6 +148,8 @@ def record(project: Project, entry: Entry, team_copy: Entry | None = None) -> No
         write_whole(project.team_ledger / entry.file_name, encoded(team_copy or entry), 0o644)
     project.personal_ledger.mkdir(exist_ok=True, mode=0o700)
     write_whole(project.personal_ledger / entry.file_name, encoded(entry))
+    with open(project.personal_ledger / TALLY, "ab", opener=partial(os.open, mode=0o600)) as tally:
+        tally.write(b".")
 
 
 def encoded(entry: Entry) -> bytes:

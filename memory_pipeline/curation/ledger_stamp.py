@@ -5,10 +5,20 @@ import os
 from memory_pipeline.locations import common_git_dir
 
 USUAL_DEFAULT_BRANCHES = ("main", "master", "trunk", "develop")
+TALLY = "tally"
+"""Grows by a byte with each of this user's entries, which shows even where the file system's clock is coarse."""
 
 
 def served_stamp(root: str, state: str) -> str:
     """Changes whenever the default branch moves or this user decides something."""
+    return f"{branch_stamp(root)}/{own_stamp(state)}"
+
+
+def own_stamp(state: str) -> str:
+    return _version(os.path.join(state, "ledger", TALLY))
+
+
+def branch_stamp(root: str) -> str:
     git_folder = common_git_dir(root)
     try:
         with open(os.path.join(git_folder, "refs/remotes/origin/HEAD"), encoding="utf-8") as file:
@@ -17,10 +27,7 @@ def served_stamp(root: str, state: str) -> str:
         named = []
     refs = [f"refs/{side}/{name}" for name in (*named, *USUAL_DEFAULT_BRANCHES) for side in ("heads", "remotes/origin")]
     watched = [os.path.join(git_folder, name) for name in (*refs, "packed-refs", "reftable/tables.list")]
-    own = os.path.join(state, "ledger")
-    # The count tells two decisions apart on a file system whose clock is coarse.
-    count = len(os.listdir(own)) if os.path.isdir(own) else 0
-    return ":".join([*named, str(count), *map(_version, [*watched, own])])
+    return ":".join([*named, *map(_version, watched)])
 
 
 def _version(path: str) -> str:
@@ -28,4 +35,4 @@ def _version(path: str) -> str:
         status = os.stat(path)
     except OSError:
         return ""
-    return f"{status.st_ino:x}.{status.st_mtime_ns:x}"
+    return f"{status.st_ino:x}.{status.st_mtime_ns:x}.{status.st_size:x}"

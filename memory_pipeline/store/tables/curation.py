@@ -38,11 +38,21 @@ class MemoryDecision(Row, kw_only=True):
     mined_personal: Annotated[bool, "Whether it was mined as one person's preference"] = False
 
 
-@table("memory_health", "finding_id")
+@table("known_matches", "memory_id", "known_id")
+class KnownMatch(Row, kw_only=True):
+    """A memory that says the same as an instruction line or an approved memory, or the opposite."""
+
+    memory_id: Annotated[str, "The memory"]
+    known_id: Annotated[str, "The row of known_memories"]
+    relation: Annotated[Literal["same", "opposite"], "same or opposite"]
+    similarity: Annotated[float, "How alike the two are, from 0 to 1"]
+
+
+@table("memory_health", "finding_id", "file", "line", "memory_id")
 class HealthFinding(Row, kw_only=True):
     """A finding on an instruction line or an approved memory."""
 
-    finding_id: Annotated[str, "Derived from the finding, the file and what it is about; `check --silence` takes it"]
+    finding_id: Annotated[str, "Derived from the finding and what it is about; `check --silence` takes it"]
     file: Annotated[str | None, "The instruction file; null for an approved memory that is in none"] = None
     line: Annotated[int | None, "The line in that file"] = None
     memory_id: Annotated[str | None, "The approved memory, where it is one"] = None
@@ -63,3 +73,13 @@ class Draft(Row, kw_only=True):
     region: Annotated[str, "The folder that it is for; empty for the root"]
     content: Annotated[str, "Its text"]
     memory_ids: Annotated[list[str], "The memories in it, in order"]
+
+
+@table("reversals", "memory_id", "newer_id")
+class Reversal(Row, kw_only=True):
+    """Two memories that say opposite things, and how that was settled."""
+
+    memory_id: Annotated[str, "The one stated earlier"]
+    newer_id: Annotated[str, "The one stated last"]
+    supersedes: Annotated[bool, "Whether the newer takes its place; if not, two people disagree"]
+    detail: Annotated[str, "Who said each, and when"]

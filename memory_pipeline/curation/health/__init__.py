@@ -1,0 +1,1 @@
+"""Findings on instruction lines and approved memories."""

@@ -1,0 +1,83 @@
+"""What git remembers: when a line was written, and what the repository held then."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+
+from memory_pipeline.curation.health.checkout import Paths, code_words
+from memory_pipeline.git import git, git_bytes
+
+# Each search reads the whole of an old tree.
+_MOST_SEARCHES = 12
+
+
+@dataclass(frozen=True)
+class Authorship:
+    commit: str
+    time: datetime
+
+
+class History:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._blames: dict[str, dict[int, Authorship]] = {}
+        self._trees: dict[str, Paths] = {}
+        self._searches = 0
+
+    @cached_property
+    def _is_local(self) -> bool:
+        """In a partial clone, reading old files would download them."""
+        return not git(self.root, "config", "--get-regexp", r"^remote\..*\.promisor$", check=False)
+
+    def authorship(self, path: str) -> dict[int, Authorship]:
+        """By line number, for the lines that are committed."""
+        if path not in self._blames:
+            self._blames[path] = self._blame(path) if self._is_local else {}
+        return self._blames[path]
+
+    def paths_at(self, commit: str) -> Paths:
+        if commit not in self._trees:
+            listing = self._git("ls-tree", "-r", "-z", "--name-only", commit)
+            self._trees[commit] = Paths(filter(None, listing.split("\0")))
+        return self._trees[commit]
+
+    def words_at(self, commit: str, wanted: Collection[str]) -> set[str]:
+        """Those of `wanted` that the code held at that commit."""
+        self._searches += 1
+        if self._searches > _MOST_SEARCHES or not self._is_local:
+            return set()
+        patterns = [part for word in wanted for part in ("-e", word)]
+        code = (".", ":!*.md", ":!*.mdc", ":!*.mdx", ":!.cursorrules", ":!.memory-pipeline")
+        lines = git_bytes(self.root, "grep", "-hIwF", *patterns, commit, "--", *code, check=False)
+        return set(wanted) & code_words(lines)
+
+    def renamed_to(self, commit: str, path: str) -> str | None:
+        fields = self._git("diff", "-z", "-M", "--diff-filter=R", "--name-status", commit, "--").split("\0")
+        return dict(zip(fields[1::3], fields[2::3], strict=False)).get(path)
+
+    def share_changed(self, commit: str, paths: Collection[str]) -> dict[str, float]:
+        """For each file that has changed since the commit, the share of its lines then that are gone."""
+        literal = [f":(literal){path}" for path in paths]
+        counted = self._git("grep", "-z", "-c", "", commit, "--", *literal).split("\n")
+        lengths = {name.partition(":")[2]: int(n) for name, _, n in (row.partition("\0") for row in counted) if n}
+        changes = self._git("diff", "-z", "-w", "--numstat", "--no-renames", commit, "--", *literal).split("\0")
+        rows = (row.split("\t", 2) for row in changes if row)
+        return {path: int(gone) / lengths[path] for _, gone, path in rows if gone.isdigit() and path in lengths}
+
+    def _git(self, *arguments: str) -> str:
+        return git(self.root, *arguments, check=False) if self._is_local else ""
+
+    def _blame(self, path: str) -> dict[int, Authorship]:
+        times: dict[str, datetime] = {}
+        commit_of: dict[int, str] = {}
+        commit = ""
+        for row in self._git("blame", "--incremental", "--no-textconv", "-w", "--", path).split("\n"):
+            name, *values = row.split(" ")
+            if len(name) >= 40 and len(values) == 3:
+                commit, first, count = name, int(values[1]), int(values[2])
+                commit_of |= dict.fromkeys(range(first, first + count), commit)
+            elif name == "author-time" and commit.strip("0"):
+                times[commit] = datetime.fromtimestamp(int(values[0]), UTC).replace(tzinfo=None)
+        return {line: Authorship(commit, times[commit]) for line, commit in commit_of.items() if commit in times}

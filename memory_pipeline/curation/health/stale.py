@@ -1,0 +1,227 @@
+"""Decides whether a name in a line is gone from the repository, and what took its place.
+
+A name that the repository held when the line was written, and holds no longer, is gone. Without that proof it must be
+written as only something of this repository would be, since lines also name libraries and files made at run time.
+"""
+
+import difflib
+import posixpath
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from memory_pipeline.curation.health.checkout import Checkout
+from memory_pipeline.curation.health.history import History
+from memory_pipeline.curation.health.references import Reference
+from memory_pipeline.text.words import words
+
+_SAME_FORMAT = (
+    {".yml", ".yaml"},
+    {".js", ".jsx", ".ts", ".tsx", ".mjs", ".cjs", ".mts"},
+    {".json", ".jsonc", ".json5"},
+)
+_SOURCE = {
+    ".py",
+    ".go",
+    ".rs",
+    ".ts",
+    ".tsx",
+    ".jsx",
+    ".java",
+    ".kt",
+    ".rb",
+    ".php",
+    ".cs",
+    ".swift",
+    ".c",
+    ".cpp",
+    ".sh",
+}
+_ELSEWHERE = {".git", "node_modules", "origin", "upstream", "refs", "feature", "feat", "fix", "tmp", "dist", "build"}
+
+
+@dataclass(frozen=True)
+class Mention:
+    """A line's references, and where the line stands."""
+
+    references: Sequence[Reference]
+    folder: str = ""
+    """Relative paths may start here."""
+    listing: str = ""
+    """The folder that the heading names."""
+    written_in: Callable[[], str | None] = lambda: None
+    """The commit at which the line was written. Finding it is slow, so it is asked for only when it matters."""
+    needs_proof: bool = False
+    """Whether the line may name what is missing on purpose, as a pitfall does."""
+
+
+@dataclass(frozen=True)
+class Gone:
+    reference: Reference
+    replacement: str | None
+
+    @property
+    def detail(self) -> str:
+        what = {"path": "does not exist", "task": "is not defined", "identifier": "is not in the code"}
+        advice = f"probably `{self.replacement}` now" if self.replacement else "correct or remove the line"
+        return f"`{self.reference.shown}` {what[self.reference.form]}; {advice}."
+
+
+class StaleNames:
+    def __init__(self, checkout: Checkout, history: History) -> None:
+        self.checkout = checkout
+        self.history = history
+
+    def find(self, mentions: Sequence[Mention]) -> list[list[Gone]]:
+        """For each mention, its names that are gone."""
+        missing = [
+            (index, mention, reference)
+            for index, mention in enumerate(mentions)
+            for reference in {reference.name: reference for reference in reversed(mention.references)}.values()
+            if not self.exists(reference, mention)
+        ]
+        ignored = self.checkout.ignored({self._place(r, m) for _, m, r in missing if r.form == "path"})
+        found: list[list[Gone]] = [[] for _ in mentions]
+        doubtful = defaultdict(list)
+        for index, mention, reference in missing:
+            if reference.form == "path" and self._place(reference, mention) in ignored:
+                continue
+            if not reference.hedged and not mention.needs_proof and self._is_plainly_ours(reference, mention):
+                found[index].append(self._gone(reference, mention))
+            elif self._could_be_proved(reference) and (commit := mention.written_in()):
+                doubtful[commit].append((index, mention, reference))
+        for commit, cases in doubtful.items():
+            names = {reference.name for _, _, reference in cases if reference.form != "path"}
+            held = self.history.words_at(commit, names) if names else set()
+            for index, mention, reference in cases:
+                if reference.name in held or self._old_path(reference, commit):
+                    found[index].append(self._gone(reference, mention))
+        return [sorted(names, key=lambda gone: gone.reference.name) for names in found]
+
+    def exists(self, reference: Reference, mention: Mention) -> bool:
+        if reference.form == "identifier":
+            return reference.name in self.checkout.words or bool(self.checkout.paths.ending_in(reference.name))
+        if reference.form == "task":
+            return self._task_exists(reference)
+        name = reference.name
+        if name.startswith(".."):
+            name = posixpath.normpath(posixpath.join(mention.folder, name))
+        if name.startswith("..") or name == ".":
+            return True
+        paths = self.checkout.paths
+        if any(name.startswith(f"{parent}/") for parent in self._opaque):
+            return True
+        under = mention.listing if reference.leads and "/" not in name else ""
+        # An import leaves the extension off.
+        endings = ("", *_SOURCE, ".js", ".md") if not posixpath.splitext(name)[1] else ("",)
+        return any(paths.ending_in(name + ending, under) for ending in endings)
+
+    @cached_property
+    def _opaque(self) -> list[str]:
+        """Submodules and links to folders: git lists them as files, and nothing of what they hold."""
+        bare = (path for path in self.checkout.paths.files if "." not in posixpath.basename(path)[1:])
+        return [path for path in bare if (self.checkout.root / path).is_dir()]
+
+    def _task_exists(self, reference: Reference) -> bool:
+        tasks = self.checkout.tasks(reference.runner)
+        if tasks is None or reference.name in tasks or self.checkout.paths.ending_in(reference.name):
+            return True
+        patterns = (task.partition("%" if "%" in task else "*" if "*" in task else "$") for task in tasks)
+        # A Taskfile puts the name of an included file in front of its tasks.
+        included = reference.runner == "task" and reference.name.rpartition(":")[2] in tasks
+        return included or any(sign and head and reference.name.startswith(head) for head, sign, _ in patterns)
+
+    def _could_be_proved(self, reference: Reference) -> bool:
+        if reference.form == "path":
+            return posixpath.splitext(reference.name)[1] in self.checkout.paths.extensions or "/" in reference.shown
+        return reference.form == "identifier" or reference.certain
+
+    def _is_plainly_ours(self, reference: Reference, mention: Mention) -> bool:
+        if reference.form == "task":
+            return reference.certain
+        if reference.form == "path":
+            return self._is_our_path(reference, mention)
+        if reference.name.isupper() or not self.checkout.words:
+            return False
+        has_company = any(other != reference and self.exists(other, mention) for other in mention.references)
+        return reference.certain or has_company or bool(self._like_word(reference.name))
+
+    def _is_our_path(self, reference: Reference, mention: Mention) -> bool:
+        name, paths = reference.name, self.checkout.paths
+        top, extension = name.partition("/")[0], posixpath.splitext(name)[1]
+        if reference.certain or (reference.leads and mention.listing and extension in paths.extensions):
+            return True
+        if top in _ELSEWHERE or name in self.checkout.code:
+            return False
+        if "/" not in name:
+            return extension in _SOURCE & paths.extensions or bool(self._respelt(name))
+        if top in paths.folders or paths.ending_in(posixpath.dirname(name)):
+            return (
+                "/" in posixpath.dirname(name) or top in paths.folders or bool(extension) or "/" in reference.shown[-1]
+            )
+        return "." not in top and extension in _SOURCE | {".md", ".js"} and extension in paths.extensions
+
+    def _place(self, reference: Reference, mention: Mention) -> str:
+        """Where a missing path would be."""
+        parent, name = posixpath.split(reference.name)
+        parents = self.checkout.paths.ending_in(parent) if parent else []
+        folder = min(parents, key=len, default=posixpath.join(mention.listing or mention.folder, parent))
+        return posixpath.normpath(posixpath.join(folder, name))
+
+    def _old_path(self, reference: Reference, commit: str | None) -> str | None:
+        if reference.form != "path" or not commit:
+            return None
+        return next(iter(self.history.paths_at(commit).ending_in(reference.name)), None)
+
+    def _gone(self, reference: Reference, mention: Mention) -> Gone:
+        if reference.form == "identifier":
+            return Gone(reference, self._like_word(reference.name))
+        if reference.form == "path":
+            return Gone(reference, self._like_path(reference, mention))
+        tasks = sorted(self.checkout.tasks(reference.runner) or ())
+        broader = reference.name.rpartition(":")[0]
+        close = difflib.get_close_matches(reference.name, tasks, 1, 0.8) or [task for task in tasks if task == broader]
+        return Gone(reference, reference.shown.removesuffix(reference.name) + close[0] if close else None)
+
+    def _respelt(self, name: str) -> list[str]:
+        stem, extension = posixpath.splitext(name)
+        others = sorted(other for family in _SAME_FORMAT if extension in family for other in family - {extension})
+        return [path for other in others for path in self.checkout.paths.ending_in(stem + other)]
+
+    def _like_path(self, reference: Reference, mention: Mention) -> str | None:
+        paths, place = self.checkout.paths, self._place(reference, mention)
+        if respelt := self._respelt(reference.name):
+            return respelt[0]
+        commit = mention.written_in()
+        if commit and (old := self._old_path(reference, commit)) and (new := self.history.renamed_to(commit, old)):
+            return new
+        parent, name = posixpath.split(place)
+        if len(moved := paths.ending_in(name)) == 1 and (moved[0] in paths.files or parent not in paths.folders):
+            return moved[0]
+        siblings = [other for other in paths.names if posixpath.join(parent, other) in paths.everything]
+        if close := difflib.get_close_matches(name, siblings, 1, 0.8):
+            return posixpath.join(parent, close[0])
+        return parent if parent in paths.folders and "." not in name else None
+
+    @cached_property
+    def _by_part(self) -> dict[str, list[str]]:
+        index = defaultdict(list)
+        for word in self.checkout.words:
+            if 6 <= len(word) <= 60 and not word.lower().startswith("test"):
+                index[word[:4].lower()].append(word)
+                index[word[-4:].lower()].append(word)
+        return index
+
+    def _like_word(self, name: str) -> str | None:
+        """A word of the code with the same parts in another order, or with all but one of them."""
+        parts = set(words(name))
+        scored = []
+        for word in {*self._by_part.get(name[:4].lower(), ()), *self._by_part.get(name[-4:].lower(), ())}:
+            same_style = (word[0].isupper(), "-" in word, "_" in word) == (name[0].isupper(), "-" in name, "_" in name)
+            other = set(words(word)) if same_style else set()
+            if len(parts & other) >= max(2, len(parts) - 1, len(other) - 1):
+                ratio = difflib.SequenceMatcher(None, name, word).ratio()
+                scored.append((1 + ratio if other == parts else ratio, word))
+        score, best = max(scored, default=(0.0, ""))
+        return best if score >= 0.75 else None

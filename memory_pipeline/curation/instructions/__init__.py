@@ -1,0 +1,1 @@
+"""Instruction files: finding them, reading them, and the marked block in them."""

@@ -1,0 +1,64 @@
+"""Settles opposite statements: the newer supersedes the older, unless two people simply disagree."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+
+from memory_pipeline.curation.catalogue import Catalogue
+from memory_pipeline.curation.standing.attaching import ShardsOf
+from memory_pipeline.store.tables.curation import Reversal
+from memory_pipeline.store.tables.memories import Memory
+from memory_pipeline.text.words import cut_middle
+
+
+@dataclass(frozen=True)
+class _Side:
+    memory: Memory
+    people: frozenset[str]
+    last_said: datetime
+    approved: bool
+
+    def __str__(self) -> str:
+        when = f" on {self.last_said:%Y-%m-%d}" if self.last_said > datetime.min else ""
+        who = ", ".join(sorted(self.people)) or "someone"
+        return f'{who} said{when}: "{cut_middle(self.memory.text, 200)}" ({self.memory.memory_id})'
+
+
+def settle_reversals(catalogue: Catalogue, pairs: Iterable[tuple[str, str]], shards_of: ShardsOf) -> list[Reversal]:
+    """Gives each side its status and reason. A dismissed statement reverses nothing."""
+    ids = sorted({tuple(sorted(pair)) for pair in pairs if pair[0] != pair[1] and set(pair) <= catalogue.by_id.keys()})
+    sides = [sorted((_side(catalogue, i, shards_of) for i in pair), key=lambda side: side.last_said) for pair in ids]
+    counted = [
+        (older, newer)
+        for older, newer in sides
+        if "dismissed" not in (older.memory.status, newer.memory.status)
+        and (newer.memory.status != "candidate" or older.memory.status == "candidate" or newer.people & older.people)
+    ]
+    reversals = []
+    for older, newer in sorted(counted, key=lambda pair: pair[1].last_said):
+        supersedes = newer.last_said > older.last_said and (newer.approved or bool(newer.people & older.people))
+        if supersedes:
+            older.memory.status, older.memory.status_reason = "superseded", f"Reversed: {newer}"
+        else:
+            for side, other in ((older, newer), (newer, older)):
+                if side.memory.status != "superseded":
+                    side.memory.status_reason = f"People disagree: {other}"
+        reversals.append(
+            Reversal(
+                memory_id=older.memory.memory_id,
+                newer_id=newer.memory.memory_id,
+                supersedes=supersedes,
+                detail=f"{older}. Then {newer}.",
+            )
+        )
+    return reversals
+
+
+def _side(catalogue: Catalogue, memory_id: str, shards_of: ShardsOf) -> _Side:
+    memory, entry = catalogue.by_id[memory_id], catalogue.decision(memory_id)
+    people = {shard.person for shard in shards_of.get(memory_id, ())} or {entry.by if entry else ""}
+    last_said = memory.last_seen or datetime.min
+    # An approval is no new statement, unless it was given with the contradiction in view.
+    if entry and entry.confirms:
+        last_said = max(last_said, entry.naive_time)
+    return _Side(memory, frozenset(people - {""}), last_said, memory.status == "approved")
