@@ -14,6 +14,10 @@ from memory_pipeline.project import Project
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     sessions: Annotated[tuple[str, ...], Meta(description="Where to read transcripts, in place of the search")] = ()
+    aliases: Annotated[
+        tuple[Annotated[str, Meta(pattern=r"^[^=]+=.+")], ...],
+        Meta(description="Other names, addresses or home folders of a person, each as OTHER=NAME"),
+    ] = ()
     since: Annotated[date | None, Meta(description="Mine only sessions from this day on")] = None
     until: Annotated[date | None, Meta(description="Mine only sessions up to and including this day")] = None
     model: Annotated[str | None, Meta(description="Groups, judges and words: a litellm name, or exchange")] = None

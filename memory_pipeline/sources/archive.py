@@ -8,8 +8,9 @@ import msgspec
 from memory_pipeline.sources.forks import settle_forks
 from memory_pipeline.sources.paths import account
 from memory_pipeline.sources.people import name_people
-from memory_pipeline.sources.reading import VERSION, Reading, SessionRows
+from memory_pipeline.sources.reading import Reading, SessionRows
 from memory_pipeline.sources.redaction import redact
+from memory_pipeline.sources.source import RULES_VERSION
 from memory_pipeline.store.database import Database
 from memory_pipeline.store.forgotten import Forgotten
 from memory_pipeline.store.tables.sessions import Message, Session, ToolCall
@@ -85,7 +86,7 @@ def settle(db: Database, forgotten: Forgotten, aliases: Mapping[str, str]) -> No
 
 def _merit(copy: SessionCopy, ended_at: datetime | None) -> tuple[object, ...]:
     """A total order, so that the same copy wins whichever came first."""
-    is_current = copy.version == VERSION
+    is_current = copy.version == RULES_VERSION
     return copy.is_native, copy.records, ended_at or datetime.min, is_current, copy.events, copy.digest, copy.transcript
 
 
@@ -110,7 +111,7 @@ def _eldest(session_id: str, parents: dict[str, str | None]) -> str:
 
 def _redact_again(db: Database) -> None:
     """Holds sessions whose transcripts are gone to the present rules of redaction."""
-    for copy in db.select(SessionCopy, "WHERE version <> ?", [VERSION]):
+    for copy in db.select(SessionCopy, "WHERE version <> ?", [RULES_VERSION]):
         this, session = "session_id = ?", [copy.session_id]
         messages, calls = db.select(Message, f"WHERE {this}", session), db.select(ToolCall, f"WHERE {this}", session)
         with db.transaction():
@@ -120,8 +121,8 @@ def _redact_again(db: Database) -> None:
             if (new_messages, new_calls) != (messages, calls):
                 db.replace(Message, new_messages, this, session)
                 db.replace(ToolCall, new_calls, this, session)
-                copy.digest = content_id(copy.digest, VERSION)
-            copy.version = VERSION
+                copy.digest = content_id(copy.digest, RULES_VERSION)
+            copy.version = RULES_VERSION
             db.upsert([copy])
 
 

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cache, cached_property
 from itertools import chain, islice
+from pathlib import PurePath
 from typing import IO, Any, TypeVar
 
 import msgspec
@@ -18,6 +19,8 @@ from memory_pipeline.sources.source import Source
 
 T = TypeVar("T")
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+# `opencode export` has been known to print a line before its document.
+_DOCUMENT = re.compile(rb"\s*(?:Exporting session[^\n]*\n)?(?=\{\r?\n)")
 _HEAD_LINES = 12
 _PROBLEMS_KEPT = 20
 _UNREADABLE = (msgspec.DecodeError, ValueError, RecursionError)
@@ -26,28 +29,33 @@ _UNREADABLE = (msgspec.DecodeError, ValueError, RecursionError)
 class Content:
     """Its head may be looked at any number of times; the whole is read once."""
 
-    def __init__(self, stream: IO[bytes], source: Source, wanted: Callable[[str], bool]) -> None:
+    def __init__(self, stream: IO[bytes], source: Source, wanted: Callable[[str], bool], checkouts: list[str]) -> None:
         self.source = source
         self.wanted = wanted
         """Whether sessions in a working folder may belong to the repository. Readers stop early where not."""
+        self.checkouts = checkouts
+        """The repository's folders on this machine."""
         self.bad_lines = 0
         self.problems: list[str] = []
         self.unknown_types: Counter[str] = Counter()
         self._stream = _decompressed(stream)
         self.start = self._stream.peek(1)[: 1 << 16].removeprefix(codecs.BOM_UTF8)
         """The first bytes."""
+        self.is_database = self.start.startswith(b"SQLite format 3\0")
         self._head: list[tuple[int, bytes]] = []
         self._rest = self._numbered_lines()
 
     @property
     def stem(self) -> str:
         """The file's name without its endings, for formats that keep the session's id nowhere else."""
-        return self.source.session_id or re.split(r"[/\\]", self.source.location)[-1].partition(".")[0]
+        path = PurePath(self.source.location)
+        name = re.sub(r"(?:\.(?:jsonl?|md|zst))+$", "", path.name)
+        return self.source.session_id or (path.parent.name if name == "events" else name)
 
     @cached_property
     def first_records(self) -> list[dict[str, Any]]:
         """The JSON objects on the first lines."""
-        if not re.search(rb"(?m)^\s{0,9}\{", self.start):
+        if self.is_database or _DOCUMENT.match(self.start) or not re.search(rb"(?m)^ {0,9}\{", self.start):
             return []
         records = []
         for number, line in islice((entry for entry in self._rest if not entry[1].isspace()), _HEAD_LINES):
@@ -57,6 +65,10 @@ class Content:
             if len(line) > MIB and records:
                 break
         return records
+
+    def opens_document_with(self, key: str) -> bool:
+        """Whether it is one JSON document, over many lines, with this key near its start."""
+        return bool(_DOCUMENT.match(self.start)) and f'"{key}":'.encode() in self.start[:4096]
 
     def records(self, kind: type[T]) -> Iterator[T]:
         """Each line that is a JSON record of this shape."""
@@ -71,12 +83,16 @@ class Content:
 
     def document(self, kind: type[T]) -> T:
         try:
-            return _decode(self._whole(), kind)
+            whole = self._whole()
+            return _decode(whole[max(whole.find(b"{"), 0) :], kind)
         except _UNREADABLE as error:
             raise Refused(_cause(error)) from error
 
     def text(self) -> str:
-        return self._whole().decode(errors="replace").replace("\r\n", "\n")
+        whole = self._whole()
+        if whole.count(b"\n") > limits.LINES:
+            raise Refused(limits.TOO_LONG)
+        return whole.decode(errors="replace").replace("\r\n", "\n")
 
     def convert(self, data: bytes | str | msgspec.Raw, kind: type[T], where: str) -> T | None:
         """One record of a document or database. A bad one is noted, and costs only itself."""
@@ -106,10 +122,13 @@ class Content:
             return None
 
     def _whole(self) -> bytes:
-        whole = b"".join(line for _, line in self._head) + self._stream.read(limits.DOCUMENT_BYTES + 1)
-        if len(whole) > limits.DOCUMENT_BYTES:
-            raise Refused(f"a document larger than {limits.DOCUMENT_BYTES // MIB} MiB")
-        return whole.removeprefix(codecs.BOM_UTF8)
+        whole = bytearray().join(line for _, line in self._head)
+        while max(len(whole), self.source.size) <= limits.DOCUMENT_BYTES:
+            piece = self._stream.read(MIB)
+            if not piece:
+                return bytes(whole).removeprefix(codecs.BOM_UTF8)
+            whole += piece
+        raise Refused(f"a document larger than {limits.DOCUMENT_BYTES // MIB} MiB")
 
     def _numbered_lines(self) -> Iterator[tuple[int, bytes]]:
         read, longest, room = self._stream.readline, limits.LINE_BYTES, limits.FILE_BYTES
@@ -125,9 +144,9 @@ class Content:
                     room -= len(line)
                 line = b"\n"
             if room < 0:
-                raise Refused(f"more than {limits.FILE_BYTES // MIB} MiB of content")
+                raise Refused(limits.TOO_LARGE)
             yield number, line
-        raise Refused(f"more than {limits.LINES:,} lines")
+        raise Refused(limits.TOO_LONG)
 
 
 def parsed(data: bytes | str | msgspec.Raw, kind: type[T]) -> T | None:

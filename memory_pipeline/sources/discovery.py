@@ -1,36 +1,141 @@
 """Finds transcripts without opening them. It loads nothing heavy, since every run starts by asking what changed."""
 
 import os
+import re
+import stat
 from collections.abc import Iterator
 
+from memory_pipeline.git import git
 from memory_pipeline.project import Project
 from memory_pipeline.settings import Settings
-from memory_pipeline.sources.source import LocalFile, Source
+from memory_pipeline.sources.places import Place, places
+from memory_pipeline.sources.scope import worktrees
+from memory_pipeline.sources.source import RULES_VERSION, LocalFile, Source
 from memory_pipeline.text.ids import content_id
 
-_ENDINGS = (".jsonl", ".ndjson", ".json", ".zst", ".md", ".db", ".vscdb", ".sqlite", ".txt")
-_NOT_TRANSCRIPTS = (".meta.json", "sessions-index.json", ".DS_Store")
+NOTED_TRANSCRIPTS = "noted_transcripts.txt"
+"""In the state folder: the transcripts that hooks were told of, one path a line."""
+_COMPANION_FILES = r"(?!.*(?:\.meta\.json|sessions-index\.json|\.DS_Store|\.project_root|-wal|-shm|-journal)$)"
 _SKIPPED_FOLDERS = frozenset({".git", "node_modules", "tool-results"})
+_DEEPEST = 30
+_CHECKPOINT_REFS = (
+    "refs/entire/checkpoints",
+    "refs/heads/entire/checkpoints",
+    "refs/heads/entire/sessions",
+    "refs/remotes/*/entire/checkpoints/*",
+    "refs/remotes/*/entire/sessions",
+)
 
 
 def find_sources(project: Project, settings: Settings) -> list[Source]:
-    found = [source for given in settings.sessions for source in _under(given)]
-    return sorted({source.location: source for source in found}.values(), key=lambda source: source.location)
+    """Every transcript that may be this repository's, in a fixed order."""
+    found = _files(project, settings)
+    for repository, tips in _checkpoint_tips(project, settings).items():
+        from memory_pipeline.sources.entire import checkpoints
 
-
-def places_searched(project: Project, settings: Settings) -> list[str]:
-    return list(settings.sessions)
+        found += checkpoints(repository, tips)
+    # One session may be checkpointed in two repositories: the longer copy comes last, and stays.
+    found.sort(key=lambda source: (source.location, source.size, not source.may_be_elsewhere))
+    return list({source.location: source for source in found}.values())
 
 
 def sources_fingerprint(project: Project, settings: Settings) -> str:
     """Changes whenever there is something new to read."""
-    return content_id(*(f"{source.location} {source.stamp}" for source in find_sources(project, settings)))
+    files = sorted(f"{source.location} {source.stamp}" for source in _files(project, settings))
+    return content_id(RULES_VERSION, *files, repr(_checkpoint_tips(project, settings)))
 
 
-def _under(given: str) -> Iterator[Source]:
-    path = os.path.abspath(os.path.expanduser(given))
-    for folder, _, names in os.walk(path):
-        for name in names:
-            status = os.stat(os.path.join(folder, name))
-            file = os.path.join(folder, name)
-            yield Source(file, f"{status.st_size} {status.st_mtime_ns}", status.st_size, LocalFile(file), given)
+def places_searched(project: Project, settings: Settings) -> list[str]:
+    """For people to read."""
+    if settings.sessions:
+        return [f"{path}{'' if os.path.exists(path) else ' (does not exist)'}" for path in given_paths(settings)]
+    folders = [f"{place.folder} ({place.agent})" for place in places([os.path.realpath(project.root)])]
+    return [*folders, "this repository's git data (Entire checkpoints)"]
+
+
+def given_paths(settings: Settings) -> list[str]:
+    return [os.path.abspath(os.path.expanduser(given)) for given in settings.sessions]
+
+
+def _files(project: Project, settings: Settings) -> list[Source]:
+    root = os.path.realpath(project.root)
+    if settings.sessions:
+        return [source for path in given_paths(settings) for source in _given(path, root)]
+    checkouts = list(dict.fromkeys([root, *map(os.path.realpath, worktrees(root))]))
+    found = [source for place in places(checkouts) for source in _search(place, checkouts)]
+    noted = project.state / NOTED_TRANSCRIPTS
+    paths = noted.read_text(encoding="utf-8", errors="replace").splitlines() if noted.exists() else []
+    for path in sorted(set(filter(os.path.isabs, paths))):
+        found += _given(path, root, origin="hook") if os.path.isfile(path) else []
+        found += _given(os.path.join(os.path.splitext(path)[0], "subagents"), root, origin="hook")
+    return found
+
+
+def _given(path: str, root: str, origin: str | None = None) -> Iterator[Source]:
+    in_checkout = os.path.abspath(path).startswith(root + os.sep) or path == root
+    place = Place(origin or path, path, f"{_COMPANION_FILES}.*", _DEEPEST, None, False, in_checkout)
+    if os.path.isfile(path):
+        folder, name = os.path.split(path)
+        yield from _source(place._replace(folder=folder), os.path.join(folder, name))
+    else:
+        yield from _search(place._replace(in_checkout=in_checkout and not os.path.islink(path)), [root])
+
+
+def _search(place: Place, checkouts: list[str]) -> Iterator[Source]:
+    wanted = re.compile(place.pattern, re.S)
+    inside = tuple(checkout + os.sep for checkout in checkouts)
+    linked: set[str] = set()
+    pending = [(place.folder, "", 0)]
+    while pending:
+        folder, prefix, depth = pending.pop()
+        try:
+            entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+        except OSError:
+            continue
+        for entry in entries:
+            if place.in_checkout and not os.path.realpath(entry.path).startswith(inside):
+                continue  # A checkout's links may not reach outside it.
+            if not (os.path.isdir(entry.path) if entry.is_symlink() else entry.is_dir()):
+                if wanted.fullmatch(prefix + entry.name):
+                    yield from _source(place, entry.path)
+            elif depth < place.depth and entry.name not in _SKIPPED_FOLDERS:
+                if entry.is_symlink():
+                    target = os.path.realpath(entry.path)
+                    if target in linked or (os.path.realpath(folder) + os.sep).startswith(target + os.sep):
+                        continue
+                    linked.add(target)
+                pending.append((entry.path, f"{prefix}{entry.name}/", depth + 1))
+
+
+def _source(place: Place, path: str) -> Iterator[Source]:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return
+    if not stat.S_ISREG(status.st_mode):
+        return
+    stamp = f"{status.st_size} {status.st_mtime_ns}"
+    if not path.endswith((".jsonl", ".json", ".md")) and os.path.exists(f"{path}-wal"):
+        log = os.stat(f"{path}-wal")  # SQLite writes here first. Merely reading may leave an empty one.
+        stamp += f" {log.st_size} {log.st_mtime_ns}" if log.st_size else ""
+    yield Source(
+        location=os.fsencode(path).decode(errors="replace"),
+        stamp=stamp,
+        size=status.st_size,
+        opener=LocalFile(path),
+        origin=place.agent,
+        may_be_elsewhere=place.may_be_elsewhere,
+        is_own=place.may_be_elsewhere or place.cwd is not None,
+        cwd=place.cwd,
+    )
+
+
+def _checkpoint_tips(project: Project, settings: Settings) -> dict[str, list[str]]:
+    """The checkpoints' commits in this repository, or in those named by `--sessions`."""
+    marks = (".git", "packed-refs", "refs/heads")
+    named = [path for path in given_paths(settings) if any(os.path.exists(os.path.join(path, m)) for m in marks)]
+    tips = {
+        repository: git(repository, "for-each-ref", "--format=%(objectname)", *_CHECKPOINT_REFS, check=False).split()
+        for repository in (named if settings.sessions else [str(project.root)])
+    }
+    return {repository: commits for repository, commits in tips.items() if commits}

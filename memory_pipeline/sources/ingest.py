@@ -7,11 +7,13 @@ from collections.abc import Iterable, Iterator
 from memory_pipeline.errors import UserError
 from memory_pipeline.git import git
 from memory_pipeline.sources import archive
-from memory_pipeline.sources.discovery import find_sources, places_searched
+from memory_pipeline.sources.discovery import find_sources, given_paths, places_searched
+from memory_pipeline.sources.git_objects import close_git
 from memory_pipeline.sources.paths import TrackedFiles
-from memory_pipeline.sources.reading import Reading, Rules, fingerprint, read_source
+from memory_pipeline.sources.reading import Reading, Rules, fingerprint
 from memory_pipeline.sources.scope import Scope
 from memory_pipeline.sources.source import Source
+from memory_pipeline.sources.workers import read_all
 from memory_pipeline.stage import Outcome, StageContext
 from memory_pipeline.store.forgotten import load_forgotten
 from memory_pipeline.store.tables.transcripts import Transcript
@@ -22,6 +24,13 @@ _FILES_NAMED = 3
 
 
 def ingest(context: StageContext) -> Outcome:
+    try:
+        return _ingest(context)
+    finally:
+        close_git()
+
+
+def _ingest(context: StageContext) -> Outcome:
     db, project = context.db, context.project
     sources = find_sources(project, context.settings)
     known = dict(db.tuples("SELECT location, fingerprint FROM transcripts"))
@@ -33,11 +42,12 @@ def ingest(context: StageContext) -> Outcome:
         # Asked of git, so that this stage gives the same paths whether or not `repository` ran before it.
         tracked = TrackedFiles.of(git(project.root, "ls-files", "-z").split("\0"))
         rules = Rules(Scope(os.path.realpath(project.root), tracked), forgotten)
-        readings = (read_source(source, rules) for source in pending)
+        readings = read_all(pending, rules)
         for batch in _batches(_reported(readings, context, len(pending))):
             changed |= archive.store(db, batch, forgotten)
             looked_at += [reading.transcript for reading in batch]
-    archive.settle(db, forgotten, {})
+    aliases = (alias.partition("=") for alias in context.settings.aliases)
+    archive.settle(db, forgotten, {other.strip(): name.strip() for other, _, name in aliases})
     sessions = db.value("SELECT count(*) FROM sessions")
     if not sessions and not (forgotten.sessions or forgotten.people):
         raise UserError(_nothing_found(context, sources))
@@ -48,7 +58,9 @@ def ingest(context: StageContext) -> Outcome:
         "bad_lines": sum(row.bad_lines for row in looked_at),
         "sessions_changed": len(changed),
     }
-    return Outcome(counts, _notes(looked_at))
+    gone = [path for path in given_paths(context.settings) if not os.path.exists(path)]
+    notes = [f"{path} does not exist. What was read before is kept; check --sessions." for path in gone]
+    return Outcome(counts, notes + _notes(looked_at))
 
 
 def _reported(readings: Iterable[Reading], context: StageContext, total: int) -> Iterator[Reading]:

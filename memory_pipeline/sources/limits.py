@@ -8,6 +8,8 @@ DOCUMENT_BYTES = 128 * MIB
 """For formats that are one JSON document or one page of Markdown, which must be in memory whole."""
 LINES = 2_000_000
 BAD_LINES = 10_000
+TOO_LONG = f"more than {LINES:,} lines"
+TOO_LARGE = f"more than {FILE_BYTES // MIB} MiB of content"
 
 
 class Refused(Exception):

@@ -46,6 +46,18 @@ def account(cwd: str | None) -> str | None:
     return (home[1] or home[2]) if home else None
 
 
+def likely_folder(paths: set[str], tracked: TrackedFiles) -> str | None:
+    """For a session that records no working folder: the checkout that its paths suggest, else what they share."""
+    absolutes = sorted(path for path in map(normalise, paths) if _ABSOLUTE.match(path))
+    votes = Counter(split[0] for path in absolutes if (split := _split_at_tracked_file(path, tracked)))
+    if votes:
+        return max(votes, key=lambda root: (votes[root], -len(root)))
+    # Agents keep notes and output in hidden folders of the home folder.
+    work = [path for path in absolutes if (home := _HOME.match(path)) and not path.startswith("/.", home.end())]
+    folders = [set(_ancestors(path.rpartition("/")[0] if posixpath.splitext(path)[1] else path)) for path in work]
+    return max(set.intersection(*folders), key=len, default=None) if folders else None
+
+
 class Checkouts:
     """The folders that were the repository's root during a session, worked out from the files that it touched."""
 

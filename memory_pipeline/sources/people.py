@@ -11,6 +11,8 @@ from memory_pipeline.store.tables.transcripts import SessionAuthor
 UNKNOWN = "unknown"
 # Many people work under these, so they say nothing of who an author is.
 _SHARED_ACCOUNTS = frozenset("root user runner ubuntu vscode node codespace coder admin dev gitpod ec2-user".split())
+# What tools write when git has no identity.
+_PLACEHOLDERS = frozenset({"", "unknown", "test", "testuser", "entire", "entirecli", "yourname", "you", "noreply"})
 
 
 def name_people(
@@ -20,8 +22,9 @@ def name_people(
     chosen = {alias.casefold(): name for alias, name in (aliases or {}).items()}
     name_of = _merge(sorted({(author.name, author.email) for author in authors}))
     authored = {
-        author.session_id: chosen.get(author.email.casefold()) or name_of[author.name, author.email]
+        author.session_id: name
         for author in sorted(authors, key=lambda author: author.transcript)
+        if (name := chosen.get(author.email.casefold()) or name_of.get((author.name, author.email)))
     }
     accounts = {session.session_id: account(session.cwd) for session in sessions}
     seen_with: dict[str, Counter[str]] = defaultdict(Counter)
@@ -45,16 +48,19 @@ def _merge(identities: Iterable[tuple[str, str]]) -> dict[tuple[str, str], str]:
     for identity in identities:
         group = list({identity, *(other for mark in _marks(*identity) for other in group_of.get(mark, ()))})
         group_of |= {mark: group for member in group for mark in _marks(*member)}
-    return {
-        member: max((name for name, _ in group), key=lambda name: (" " in name, len(name), name))
-        for group in group_of.values()
-        for member in group
-    }
+    people = {}
+    for group in group_of.values():
+        names = [name for name, _ in group if _plain(name) not in _PLACEHOLDERS]
+        if names:
+            people |= dict.fromkeys(group, max(names, key=lambda name: (" " in name, len(name), name)))
+    return people
 
 
 def _marks(name: str, email: str) -> list[str]:
+    """What identifies its owner."""
     handle = re.fullmatch(r"(?:\d+\+)?([^@]+)@users\.noreply\.github\.com", email)
-    return [_plain(name), *([email.casefold()] if "@" in email else []), *([_plain(handle[1])] if handle else [])]
+    marks = [_plain(name), email.casefold(), _plain(handle[1]) if handle else ""]
+    return [mark for mark in marks if mark.partition("@")[0] not in _PLACEHOLDERS]
 
 
 def _plain(name: str) -> str:

@@ -7,6 +7,8 @@ from memory_pipeline.store.tables.sessions import Via
 
 OWN_REQUEST = "[memory-pipeline request]"
 OWN_TAG = "memory-pipeline"
+OWN_ELEMENT = re.compile(f"<({OWN_TAG})>")
+REFUSALS = ("The user doesn't want to proceed with this tool use", "The user doesn't want to take this action")
 
 # Elements that are taken out; what is typed beside them stays.
 _ELEMENTS = (
@@ -50,7 +52,7 @@ def split_prompt(text: str, via: Via = "typed") -> list[Piece]:
     if OWN_REQUEST in text:
         return [Piece("injected", OWN_REQUEST)]
     if is_injected(text):
-        return [Piece("injected", without_elements(text, only=OWN_TAG))]
+        return [Piece("injected", without_elements(text, only=OWN_ELEMENT))]
     typed = without_elements(text)
     if interrupt := _INTERRUPT.match(typed):
         return [Piece(via, _INTERRUPT.sub("", typed).strip()), Piece("interrupt", interrupt[0])]
@@ -79,17 +81,23 @@ def command_arguments(text: str) -> str | None:
     return text[command.end() :].strip() if command else None
 
 
+def refusal_feedback(output: str) -> str:
+    """What the person typed, out of a result that opens with one of `REFUSALS`."""
+    feedback = re.split(r"(?:the user said|reason for the rejection):\s", output, maxsplit=1)[1:] or [""]
+    return feedback[0].partition("\n\nNote: The user's next message")[0]
+
+
 def between(text: str, opening: str, closing: str) -> str:
     return text.partition(opening)[2].partition(closing)[0].strip()
 
 
-def without_elements(text: str, only: str | None = None) -> str:
+def without_elements(text: str, only: re.Pattern[str] = _OPENING_TAG) -> str:
     """`text` without the harness's elements. One that never closes counts only at the start: else it is a mention."""
     kept, end = [], 0
     unclosed: set[str] = set()
-    for tag in _OPENING_TAG.finditer(text):
+    for tag in only.finditer(text):
         name = tag[1]
-        if tag.start() < end or name in unclosed or only not in (None, name):
+        if tag.start() < end or name in unclosed:
             continue
         closing = text.find(f"</{name}", tag.end())
         if closing < 0 and tag.start() > 0:

@@ -1,22 +1,23 @@
 """The work for one transcript: from its bytes to redacted rows. It touches no state, so it can run anywhere."""
 
 import hashlib
+import os
 from dataclasses import dataclass
+from functools import cache
 
 import msgspec
 
-from memory_pipeline.sources import limits, readers, redaction
+from memory_pipeline.sources import limits, readers
 from memory_pipeline.sources.content import Content
-from memory_pipeline.sources.paths import Checkouts, absolute, normalise
+from memory_pipeline.sources.paths import Checkouts, absolute, account, likely_folder, normalise
 from memory_pipeline.sources.recording import Call, Recording
 from memory_pipeline.sources.redaction import redact
 from memory_pipeline.sources.scope import Scope
-from memory_pipeline.sources.source import Source
+from memory_pipeline.sources.source import RULES_VERSION, LocalFile, Source
 from memory_pipeline.store.forgotten import Forgotten
 from memory_pipeline.store.tables.sessions import Message, Session, ToolCall
 from memory_pipeline.store.tables.transcripts import SessionAuthor, SessionCopy, Transcript
 
-VERSION = f"{readers.VERSION}.{redaction.VERSION}"
 _PATHS_PER_CALL = 50
 
 
@@ -42,7 +43,7 @@ class Reading(msgspec.Struct):
 
 
 def fingerprint(source: Source) -> str:
-    return f"{VERSION} {'found' if source.may_be_elsewhere else 'given'} {source.stamp}"
+    return f"{RULES_VERSION} {'found' if source.may_be_elsewhere else 'given'} {source.stamp}"
 
 
 def read_source(source: Source, rules: Rules) -> Reading:
@@ -63,19 +64,26 @@ def read_source(source: Source, rules: Rules) -> Reading:
 
 def _read(source: Source, rules: Rules, row: Transcript) -> list[SessionRows]:
     scope = rules.scope
+    if source.size > limits.FILE_BYTES and not isinstance(source.opener, LocalFile):
+        raise limits.Refused(limits.TOO_LARGE)
     with source.opener.open() as stream:
-        content = Content(stream, source, lambda cwd: _may_belong(source, scope, cwd))
+        content = Content(stream, source, cache(lambda cwd: _may_belong(source, scope, cwd)), scope.worktrees)
         reader = next((reader for reader in readers.READERS if reader.recognises(content)), None)
         if reader is None:
             row.status = "unrecognised"
             return []
         row.format = reader.AGENT
+        if source.size > limits.FILE_BYTES and not content.is_database:
+            raise limits.Refused(limits.TOO_LARGE)
         recordings = reader.read(content)
     row.bad_lines, row.problems, row.unknown_types = content.bad_lines, content.problems, dict(content.unknown_types)
     families: dict[str, list[Recording]] = {}
     for recording in recordings:
+        if recording.session_id == "REDACTED":
+            recording.session_id = content.stem
         if not recording.folders:
-            recording.enter(source.cwd)
+            named = {path for event in recording.events if isinstance(event, Call) for path in event.use.paths}
+            recording.enter(source.cwd or likely_folder(named, scope.tracked))
         head = recording.parent_session_id if recording.is_subagent else None
         families.setdefault(head or recording.session_id, []).append(recording)
     ours = [member for family in families.values() if _place(family, source, scope) for member in family]
@@ -148,8 +156,10 @@ def _rows(recording: Recording, source: Source, forgotten: Forgotten) -> Session
         events=len(recording.events),
         digest=hashlib.sha256(msgspec.json.encode((messages, calls))).hexdigest()[:16],
         declared_parent=recording.parent_session_id,
-        version=VERSION,
+        version=RULES_VERSION,
     )
-    name, email = (recording.person, "") if recording.person else source.author or ("", "")
+    name, email = (redact(recording.person), "") if recording.person else source.author or ("", "")
+    if not name and source.is_own and not account(cwd):
+        name = os.path.basename(os.path.expanduser("~"))
     author = SessionAuthor(session_id=recording.session_id, transcript=source.location, name=name, email=email)
     return SessionRows(session, copy, author if name else None, messages, calls)

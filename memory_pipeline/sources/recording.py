@@ -58,10 +58,16 @@ class Recording:
         self._recalled = ""
         self._answering_us = False
 
+    def subagent(self, agent_id: str) -> "Recording":
+        child = Recording(self.agent, f"{self.session_id}:{agent_id}")
+        child.parent_session_id, child.is_subagent = self.session_id, True
+        child.enter(self.cwd)
+        return child
+
     def record(self, record_id: str | None = None, time: str | float | datetime | None = None) -> None:
         """Starts the next record: whatever is reported until the one after has this id and time."""
         self.records += 1
-        self._record_id = record_id
+        self._record_id = record_id if record_id != "REDACTED" else None
         if time and (moment := parse_time(time)):
             self.now = moment
             if self.ended_at is None or moment > self.ended_at:
@@ -85,6 +91,11 @@ class Recording:
         said = [self.say(piece.via if via != "injected" else via, piece.text) for piece in pieces]
         return said[0] if said and said[0] and said[0].author == "human" else None
 
+    def prompt_or_command(self, text: str, via: Via = "typed") -> Message | None:
+        """The same, where a slash command is recorded as it was typed."""
+        arguments = prompts.command_arguments(text)
+        return self.prompt(text, via) if arguments is None else self.prompt(arguments, "command")
+
     def say(self, via: Via, text: str) -> Message | None:
         """A piece of prose. The first of a record takes its id, so report the human piece first."""
         author = AUTHOR_OF[via]
@@ -99,7 +110,7 @@ class Recording:
             return None
         message = Message(
             session_id="",
-            message_id=self._claim_id(via, text),
+            message_id=self._claim_id(text),
             position=0,
             timestamp=self.now,
             author=author,
@@ -117,12 +128,14 @@ class Recording:
             self._ids[content] -= 1
 
     def call(self, call_id: str, tool: str, arguments: Any, action: Action | None = None) -> Call:
-        use = describe(tool, arguments, action)
+        return self.use(call_id, tool, describe(tool, arguments, action))
+
+    def use(self, call_id: str, tool: str, use: Use) -> Call:
         request = self.say("delegation", use.request) if use.request else None
         argument = keepable(use.argument, _ARGUMENT_CHARS) if use.argument else ""
         row = ToolCall(
             session_id="",
-            message_id=request.message_id if request else self._record_id or self._claim_id(tool, argument),
+            message_id=request.message_id if request else self._record_id or self._claim_id(f"{tool} {argument}"),
             position=0,
             timestamp=self.now,
             tool=tool[:100],
@@ -189,7 +202,7 @@ class Recording:
 
     def _without_recalled(self, text: str) -> str:
         if prompts.OWN_TAG in text:
-            text = "" if prompts.OWN_REQUEST in text else prompts.without_elements(text, only=prompts.OWN_TAG)
+            text = "" if prompts.OWN_REQUEST in text else prompts.without_elements(text, only=prompts.OWN_ELEMENT)
         if not self._recalled:
             return text
         return _SENTENCE.sub(
@@ -197,12 +210,13 @@ class Recording:
             cut_middle(text, 2 * _MESSAGE_CHARS),
         )
 
-    def _claim_id(self, kind: str, text: str) -> str:
+    def _claim_id(self, text: str) -> str:
         if self._record_id and self._record_id not in self._ids:
             self._ids[self._record_id] = 1
             return self._record_id
         scope = self.scope or (self.now.isoformat() if self.now else self.session_id)
-        content = content_id(scope, self._record_id or "", kind, text)
+        # Only the start, which is the same in a copy that is kept briefly.
+        content = content_id(scope, self._record_id or "", text[:80])
         self._ids[content] += 1
         return DERIVED + content + (f"-{self._ids[content]}" if self._ids[content] > 1 else "")
 

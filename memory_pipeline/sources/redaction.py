@@ -11,8 +11,6 @@ from typing import Any
 
 import re2
 
-VERSION = 1
-"""Raise it with any change to the rules: transcripts are then read again, and the archive is redacted again."""
 MARK = "[REDACTED]"
 
 _VENDOR_TOKENS = (

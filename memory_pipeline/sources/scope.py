@@ -42,18 +42,18 @@ class Scope:
         named = bool(cwd) and any(name in (cwd or "").lower() for name in self._names)
         known = {path for path in paths if path in self.tracked.files and "/" in path}
         files = {path for path in paths if "/" in path and path not in self.tracked.folders}
-        was_worktree = any(f"{normalise(cwd or '')}/".startswith(f"{folder}/") for folder in self._worktrees)
+        was_worktree = any(f"{normalise(cwd or '')}/".startswith(f"{normalise(folder)}/") for folder in self.worktrees)
         return was_worktree or (
             len(known) >= (2 if named else 8) and len(known) >= len(files) * (0.5 if named else 0.8)
         )
 
     @cached_property
-    def _worktrees(self) -> list[str]:
-        return [normalise(folder) for folder in worktrees(self.root)]
+    def worktrees(self) -> list[str]:
+        return worktrees(self.root)
 
     @cached_property
     def _names(self) -> set[str]:
-        return {name.rpartition("/")[2].lower() for name in (*self._worktrees[:1], *_remotes(self.root))}
+        return {name.rpartition("/")[2].lower() for name in (*self.worktrees[:1], *_remotes(self.root))}
 
     def _is_ours(self, checkout: str) -> bool:
         return checkout == self.root or not self._marks_of(checkout).isdisjoint(self._marks_of(self.root))

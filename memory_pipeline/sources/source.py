@@ -3,6 +3,10 @@
 from dataclasses import dataclass
 from typing import IO, Protocol
 
+RULES_VERSION = "1"
+"""Raise it with any change to readers or redaction: transcripts are then read again, and the archive redacted again."""
+CHECKPOINTS = "entire"
+
 
 class Opener(Protocol):
     def open(self) -> IO[bytes]:
@@ -29,6 +33,8 @@ class Source:
     """What led to it: an agent's name, `entire`, or the path that the user gave."""
     may_be_elsewhere: bool = False
     """It lies among other repositories' sessions, so it must show that it is ours."""
+    is_own: bool = False
+    """It lies where this user's agents write, so it is this user's session."""
     cwd: str | None = None
     """The working folder, for formats that do not record it."""
     author: tuple[str, str] | None = None

@@ -5,6 +5,7 @@ import shlex
 from dataclasses import dataclass, field
 from typing import Any
 
+from memory_pipeline.sources.content import parsed
 from memory_pipeline.sources.shell_files import files_named
 from memory_pipeline.store.tables.sessions import Action
 from memory_pipeline.text.ids import line_hash
@@ -23,12 +24,12 @@ _NAMES: dict[Action, str] = {
 _ACTION_OF = {name: action for action, names in _NAMES.items() for name in names.split()}
 _PATH_KEYS = (
     "file_path filePath path notebook_path absolute_path dir_path target_file targetFile target_directory "
-    "relative_workspace_path paths"
+    "relative_workspace_path relativeWorkspacePath paths"
 ).split()
 _ARGUMENT_KEYS: dict[Action, tuple[str, ...]] = {
     "search": ("pattern", "query", "glob_pattern", "globPattern"),
     "delegate": ("description", "task_name", "agent_name", "agent_type"),
-    "web": ("url", "query", "prompt"),
+    "web": ("url", "query", "search_term", "prompt"),
     "other": ("skill",),
 }
 _OLD_KEYS = ("old_string", "oldString", "old_str")
@@ -64,7 +65,9 @@ def describe(tool: str, arguments: Any, action: Action | None = None) -> Use:
     elif action in ("read", "search", "edit"):
         for key in _PATH_KEYS:
             if named := given.get(key):
-                use.paths += [path for path in (named if isinstance(named, list) else [named]) if isinstance(path, str)]
+                use.paths += [
+                    path for path in (named if isinstance(named, list) else [named]) if path and isinstance(path, str)
+                ]
     if action == "edit":
         _edit(use, given)
     return use
@@ -75,6 +78,21 @@ def text_of(content: Any) -> str:
     parts = content if isinstance(content, list) else [content]
     texts = (part.get("text") if isinstance(part, dict) else part for part in parts)
     return "\n".join(text for text in texts if isinstance(text, str))
+
+
+def strings_in(content: Any, *keys: str) -> list[str]:
+    """Every string under any of these keys, at any depth. Text is read as JSON first."""
+    found = []
+    pending = [(parsed(content, dict) if isinstance(content, str) else content, False)]
+    while pending:
+        value, is_wanted = pending.pop()
+        if isinstance(value, dict):
+            pending += [(inner, is_wanted or key in keys) for key, inner in reversed(value.items())]
+        elif isinstance(value, list):
+            pending += [(inner, is_wanted) for inner in reversed(value)]
+        elif is_wanted and isinstance(value, str):
+            found.append(value)
+    return found
 
 
 def _command(given: dict[str, Any]) -> Use:

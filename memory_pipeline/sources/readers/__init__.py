@@ -3,11 +3,18 @@
 from typing import Protocol
 
 from memory_pipeline.sources.content import Content
-from memory_pipeline.sources.readers import claude_code, codex
+from memory_pipeline.sources.readers import (
+    aider,
+    claude_code,
+    codex,
+    copilot,
+    cursor,
+    gemini,
+    neutral,
+    opencode,
+    specstory,
+)
 from memory_pipeline.sources.recording import Recording
-
-VERSION = 1
-"""Raise it with any change to what is read: transcripts that still exist are then read again."""
 
 
 class Reader(Protocol):
@@ -18,4 +25,5 @@ class Reader(Protocol):
     def read(self, content: Content) -> list[Recording]: ...
 
 
-READERS: tuple[Reader, ...] = (codex, claude_code)
+# The first that recognises a file reads it, so those with the loosest test come last.
+READERS: tuple[Reader, ...] = (neutral, aider, specstory, codex, gemini, copilot, opencode, claude_code, cursor)

@@ -8,7 +8,7 @@ import msgspec
 from memory_pipeline.sources import prompts
 from memory_pipeline.sources.content import Content, parsed
 from memory_pipeline.sources.recording import Call, Recording
-from memory_pipeline.sources.tools import text_of
+from memory_pipeline.sources.tools import strings_in, text_of
 from memory_pipeline.store.tables.sessions import Message
 
 AGENT = "claude-code"
@@ -16,12 +16,7 @@ _BOOKKEEPING = frozenset(
     "system summary file-history-snapshot file-history-delta last-prompt ai-title custom-title agent-name agent-color "
     "agent-setting mode permission-mode pr-link bridge-session worktree-state tag result api-request".split()
 )
-_REFUSED_BY_PERSON = (
-    "The user doesn't want to proceed with this tool use",
-    "The user doesn't want to take this action",
-)
 _REFUSED_BY_RULE = re.compile(r"Permission (?:for this action was denied|to use [^\n]* has been denied)")
-_FEEDBACK = re.compile(r"(?:the user said|reason for the rejection):\s")
 _REPORT_FOOTER = re.compile(r"\n?agentId: (\w+) \(")
 _LAUNCH_NOTICES = ("Async agent launched", "Spawned successfully")
 
@@ -87,18 +82,10 @@ class _Record(msgspec.Struct, rename="camel", gc=False):
     parent_call: str | None = msgspec.field(name="parentToolUseID", default=None)
 
 
-class _Option(msgspec.Struct):
-    label: str = ""
-
-
-class _Question(msgspec.Struct):
-    options: list[_Option] = []
-
-
 class _Details(msgspec.Struct, rename="camel"):
     agent_id: str | None = None
     answers: dict[str, Any] = {}
-    questions: list[_Question] = []
+    questions: Any = None
 
 
 def recognises(content: Content) -> bool:
@@ -264,9 +251,7 @@ class _Reader:
         text = text_of(record.content).strip()
         if record.operation == "enqueue" and text and not prompts.is_injected(text):
             self.main.record(None, record.timestamp)
-            arguments = prompts.command_arguments(text)
-            message = self.main.prompt(text, "queued") if arguments is None else self.main.prompt(arguments, "command")
-            if message:
+            if message := self.main.prompt_or_command(text, "queued"):
                 self.queued = [*self.queued[-50:], message]
 
     def _unqueue(self, message: Message) -> None:
@@ -306,16 +291,14 @@ class _Reader:
                 recording.result(call, output[: footer.start()] if footer else output)
         elif call and call.row.tool == "AskUserQuestion":
             details = parsed(record.tool_use_result, _Details) or _Details()
-            labels = [option.label for question in details.questions for option in question.options]
-            recording.answers([text_of(answer) for answer in details.answers.values()], labels)
+            recording.answers(list(map(text_of, details.answers.values())), strings_in(details.questions, "label"))
         else:
             recording.result(call, output)
 
 
 def _error(recording: Recording, record: _Record, call: Call | None, output: str) -> None:
-    if output.startswith(_REFUSED_BY_PERSON) or record.tool_denial_kind == "user-rejected":
-        feedback = _FEEDBACK.split(output, maxsplit=1)[1:] or [""]
-        recording.refusal(call, feedback[0].partition("\n\nNote: The user's next message")[0])
+    if output.startswith(prompts.REFUSALS) or record.tool_denial_kind == "user-rejected":
+        recording.refusal(call, prompts.refusal_feedback(output))
     elif output.startswith("[Request interrupted by user") or record.tool_denial_kind == "interrupted":
         recording.refusal(call)
     elif record.tool_denial_kind or _REFUSED_BY_RULE.match(output):

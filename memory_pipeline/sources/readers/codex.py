@@ -8,7 +8,7 @@ import msgspec
 from memory_pipeline.sources import prompts
 from memory_pipeline.sources.content import Content, parsed
 from memory_pipeline.sources.recording import Call, Recording
-from memory_pipeline.sources.tools import text_of
+from memory_pipeline.sources.tools import strings_in, text_of
 from memory_pipeline.store.tables.sessions import Message
 
 AGENT = "codex"
@@ -18,9 +18,18 @@ _BOOKKEEPING = frozenset(
 )
 _EXIT_CODE = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d+)", re.M)
 _STILL_RUNNING = re.compile(r"^Process running with session ID (\d+)", re.M)
-_HEADER = re.compile(r"\A(?:Command: (?s:.*?)\n)?(?:Chunk ID|Exit code|Wall time)[^\n]*\n(?:[^\n]*\n){0,5}?Output:\n")
-_FAILURES = ("apply_patch verification failed", "exec_command failed", "execution error", "failed to parse function")
+_HEADER = re.compile(
+    r"\A(?:Command: (?s:.*?)\n)?(?:Chunk ID|Exit code|Wall time|Script \w+)[^\n]*\n(?:[^\n]*\n){0,5}?Output:\n"
+)
+_FAILURES = (
+    "Script failed",
+    "apply_patch verification failed",
+    "exec_command failed",
+    "execution error",
+    "failed to parse function",
+)
 _REFUSAL = re.compile(r"(?:exec command|patch) rejected by user|user rejected MCP tool call|rejected by user\"")
+_SCRIPT_ARGUMENT = re.compile(r"""(?:\b(cmd|workdir)"?: ?|(?="\*\*\* Begin Patch))("(?:[^"\\\n]|\\.)*+")""")
 _ANSWER_TAG = "send_user_message_question_reply"
 
 
@@ -44,6 +53,9 @@ class _Payload(msgspec.Struct, gc=False):
     thread_source: str | None = None
     parent_thread_id: str | None = None
     forked_from_id: str | None = None
+    history_mode: str | None = None
+    event_id: str | None = None
+    agent_thread_id: str | None = None
     history_base: _HistoryBase | None = None
     subagent_history_start_ordinal: int | None = None
     turn_id: str | None = None
@@ -94,6 +106,7 @@ class _Reader:
         self.content = content
         self.session = Recording(AGENT)
         self.headless = False
+        self.is_paginated = False
         self.first_own_ordinal = 0
         self.in_turn = False
         self.has_prompt_events = False
@@ -101,7 +114,7 @@ class _Reader:
         self.running: dict[str, Call] = {}
         self.polls: dict[str, Call] = {}
         self.questions: dict[str, Any] = {}
-        self.call_ids: set[str] = set()
+        self.calls: dict[str, Call] = {}
 
     def take(self, record: _Record) -> None:
         if record.ordinal is not None and record.ordinal < self.first_own_ordinal:
@@ -137,12 +150,13 @@ class _Reader:
         session.enter(meta.cwd)
         if meta.git:
             session.branch, session.remote = meta.git.branch, meta.git.repository_url
-        spawner = re.search(r'"parent_thread_id":"([\w-]+)"', msgspec.json.encode(meta.source).decode())
-        session.parent_session_id = meta.parent_thread_id or (spawner[1] if spawner else meta.forked_from_id)
+        parents = (meta.parent_thread_id, *strings_in(meta.source, "parent_thread_id"), meta.forked_from_id)
+        session.parent_session_id = next(filter(None, parents), None)
         session.is_subagent = meta.thread_source == "subagent" or (
             isinstance(meta.source, dict) and "subagent" in meta.source
         )
         self.headless = meta.source in ("exec", "mcp") or meta.originator == "codex_exec"
+        self.is_paginated = meta.history_mode == "paginated"
         self.first_own_ordinal = meta.subagent_history_start_ordinal or 0
         if base := meta.history_base:
             session.parent_session_id = session.parent_session_id or base.thread_id
@@ -158,6 +172,8 @@ class _Reader:
             self._prompt_event(text_of(event.message))
         elif event.type == "turn_aborted" and event.reason in ("interrupted", None):
             self.session.say("interrupt", "[Turn interrupted]")
+        elif event.type == "sub_agent_activity" and (call := self.calls.get(event.event_id or "")):
+            call.row.subagent_session_id = event.agent_thread_id if call.use.action == "delegate" else None
         elif event.type == "item_completed" and event.item:
             self._completed(event.item)
 
@@ -179,7 +195,7 @@ class _Reader:
             self._prompt_event(text_of(item.get("content")))
         elif kind == "Plan":
             session.say("plan", text_of(item.get("text")))
-        elif text_of(item.get("id")) in self.call_ids:
+        elif text_of(item.get("id")) in self.calls:
             return
         elif kind == "CommandExecution":
             call = session.call("", "exec_command", item)
@@ -219,27 +235,42 @@ class _Reader:
     def _call(self, item: _Payload, kind: str) -> None:
         self.in_turn = True
         call_id = item.call_id or ""
-        self.call_ids.add(call_id)
         arguments = parsed(item.arguments, dict) if isinstance(item.arguments, str) else item.arguments
         if item.name == "write_stdin":
             # Polls a command that is still running: what comes back is that command's result.
             if isinstance(arguments, dict) and (call := self.running.get(str(arguments.get("session_id")))):
                 self.polls[call_id] = call
             return
+        if item.name == "exec" and isinstance(item.input, str):
+            if not self.is_paginated:  # Else each command follows as an item of its own.
+                self._script(call_id, item.input)
+            return
         if item.name == "request_user_input":
             self.questions[call_id] = arguments
         name = f"{item.namespace or ''}{item.name}" if "mcp" in (item.namespace or "") else item.name
-        self.session.call(call_id, name or kind.removesuffix("_call"), arguments or item.input or item.action)
+        given = arguments or item.input or item.action
+        self.calls[call_id] = self.session.call(call_id, name or kind.removesuffix("_call"), given)
+
+    def _script(self, call_id: str, script: str) -> None:
+        """In code mode a call is JavaScript that calls the tools. Its output is taken to be the first command's."""
+        literals = [(key, parsed(literal, str) or "") for key, literal in _SCRIPT_ARGUMENT.findall(script)]
+        folder = next((text for key, text in literals if key == "workdir"), "")
+        for key, text in literals:
+            if key == "cmd":
+                self.session.call(call_id, "exec_command", {"cmd": text, "workdir": folder})
+            elif text.startswith("*** Begin Patch"):
+                self.session.call(call_id, "apply_patch", text)
 
     def _output(self, call_id: str, output: str) -> None:
         session = self.session
         call = session.answered(call_id) or self.polls.pop(call_id, None)
         if call_id in self.questions:
-            offered = re.findall(r'"label":"(.*?)"', msgspec.json.encode(self.questions[call_id]).decode())
-            answers = (parsed(output, _Answers) or _Answers()).answers.values()
-            session.answers([text.removeprefix("user_note: ") for one in answers for text in one.answers], offered)
+            answers = [answer.removeprefix("user_note: ") for answer in strings_in(output, "answers")]
+            session.answers(answers, strings_in(self.questions[call_id], "label"))
             return
-        if _REFUSAL.search(output[:300]):
+        if call is None and self.is_paginated:
+            return
+        if _REFUSAL.search(output[:100]):
             session.refusal(call)
             return
         header = _HEADER.match(output)
@@ -251,7 +282,7 @@ class _Reader:
         if output.startswith('{"output"') and (old := parsed(output, _OldOutput)):
             body, failed = old.output, bool(old.metadata.get("exit_code"))
         if call and call.use.action == "delegate":
-            call.row.subagent_session_id = text_of((parsed(output, dict) or {}).get("agent_id")) or None
+            call.row.subagent_session_id = next(iter(strings_in(output, "agent_id")), call.row.subagent_session_id)
             body = body if failed else ""
         session.result(call, f"Exit code {exit_code[1]}\n{body}" if failed and exit_code else body, failed=failed)
 
@@ -259,14 +290,6 @@ class _Reader:
 class _OldOutput(msgspec.Struct):
     output: str
     metadata: dict[str, Any] = {}
-
-
-class _Answer(msgspec.Struct):
-    answers: list[str] = []
-
-
-class _Answers(msgspec.Struct):
-    answers: dict[str, _Answer] = {}
 
 
 def _as_patch(path: str, change: Any) -> str:

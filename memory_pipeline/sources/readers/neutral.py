@@ -1,0 +1,108 @@
+"""The neutral JSON Lines format, by which any agent can join. docs/transcripts.md specifies it."""
+
+from typing import Annotated
+
+import msgspec
+
+from memory_pipeline.sources.content import Content
+from memory_pipeline.sources.limits import Refused
+from memory_pipeline.sources.recording import AUTHOR_OF, Recording
+from memory_pipeline.sources.tools import describe
+from memory_pipeline.store.tables.sessions import Action, Author, Via
+
+AGENT = "neutral"
+FORMAT = "memory-pipeline/1"
+_USUAL_VIA: dict[Author, Via] = {"human": "typed", "agent": "reply", "harness": "injected"}
+_Whole = Annotated[int, msgspec.Meta(ge=0, lt=1 << 32)]
+
+
+class Line(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """Any of the three types of line."""
+
+    type: str
+    # A session, which the lines after it belong to.
+    format: str | None = None
+    session_id: str = ""
+    agent: str = AGENT
+    person: str | None = None
+    cwd: str | None = None
+    branch: str | None = None
+    parent_session_id: str | None = None
+    is_subagent: bool = False
+    records: _Whole = 0
+    # A message or a tool call.
+    message_id: str | None = None
+    timestamp: str | None = None
+    # A message.
+    author: Author | None = None
+    via: Via | None = None
+    text: str = ""
+    # A tool call.
+    tool: str = ""
+    action: Action | None = None
+    argument: str = ""
+    paths: list[str] | None = None
+    failed: bool = False
+    rejected: bool = False
+    output: str = ""
+    result_message_id: str | None = None
+    subagent_session_id: str | None = None
+    added_lines: list[_Whole] = []
+    removed_lines: list[_Whole] = []
+
+
+def recognises(content: Content) -> bool:
+    return any(str(record.get("format")).startswith("memory-pipeline/") for record in content.first_records)
+
+
+def read(content: Content) -> list[Recording]:
+    sessions: list[tuple[Recording, int]] = []
+    session = None
+    for line in content.records(Line):
+        if line.type == "session":
+            session = _session(line) if line.session_id else None
+            if session:
+                sessions.append((session, line.records))
+        elif line.type not in ("message", "tool_call"):
+            content.unknown(line.type)
+        elif session is None:
+            content.skip(f"a {line.type}", "no session line with a session_id comes before it")
+        else:
+            session.record(line.message_id, line.timestamp)
+            (_message if line.type == "message" else _tool_call)(content, session, line)
+    for session, records in sessions:
+        session.records = records or session.records
+    return [session for session, _ in sessions]
+
+
+def _session(line: Line) -> Recording:
+    if line.format not in (None, FORMAT):
+        raise Refused(f"a newer neutral format than {FORMAT}: upgrade memory-pipeline")
+    session = Recording(line.agent, line.session_id)
+    session.scope = line.session_id
+    session.person, session.branch = line.person, line.branch
+    session.parent_session_id, session.is_subagent = line.parent_session_id, line.is_subagent
+    session.enter(line.cwd)
+    return session
+
+
+def _message(content: Content, session: Recording, line: Line) -> None:
+    via = line.via or (_USUAL_VIA[line.author] if line.author else None)
+    if via is None or line.author not in (None, AUTHOR_OF[via]):
+        content.skip("a message", "its author is missing, or does not go with its via")
+    elif AUTHOR_OF[via] == "human":
+        session.prompt(line.text, via)
+    else:
+        session.notice(line.text)
+        session.say(via, line.text)
+
+
+def _tool_call(content: Content, session: Recording, line: Line) -> None:
+    use = describe(line.tool, {"command": line.argument}, line.action)
+    use.argument = line.argument
+    use.paths = use.paths if line.paths is None else line.paths
+    use.added_lines, use.removed_lines = line.added_lines, line.removed_lines
+    call = session.use("", line.tool, use)
+    call.row.rejected, call.row.result_message_id = line.rejected, line.result_message_id
+    call.row.subagent_session_id = line.subagent_session_id
+    session.result(call, line.output, failed=line.failed)
