@@ -54,5 +54,5 @@ def spans(text: str) -> list[tuple[str, bool]]:
     return [(piece, index % 2 == 1) for index, piece in enumerate(_CODE_SPAN.split(visible(text))) if piece]
 
 
-def counted(number: int, one: str, many: str = "") -> str:
-    return f"{number:,} {one if number == 1 else many or one + 's'}"
+def headcount(people: int) -> str:
+    return "1 person" if people == 1 else f"{people} people"

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from memory_pipeline.curation.report.document import counted
+from memory_pipeline.mining.wording import counted
 from memory_pipeline.store.database import Database
 from memory_pipeline.store.tables.curation import HealthFinding
 from memory_pipeline.store.tables.guard import SilentRevert

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Sized
 
 from memory_pipeline.curation.report import findings
-from memory_pipeline.curation.report.document import Entry, Quote, Section, Table, counted
+from memory_pipeline.curation.report.document import Entry, Quote, Section, Table, headcount
+from memory_pipeline.mining.wording import counted, listed_as_code
 from memory_pipeline.store.database import Database
 from memory_pipeline.store.tables.curation import HealthFinding
 from memory_pipeline.store.tables.memories import Memory
@@ -58,7 +59,7 @@ def proposals(db: Database) -> Section:
 
 
 def _support(memory: Memory) -> str:
-    parts = [counted(memory.sessions, "session"), counted(memory.people, "person", "people")]
+    parts = [counted(memory.sessions, "session"), headcount(memory.people)]
     return " · ".join([*parts, *([f"`{memory.region}/`"] if memory.region else []), f"`{memory.memory_id}`"])
 
 
@@ -72,7 +73,7 @@ def corrections(db: Database) -> Section | None:
             WHERE is_correction AND m.kind <> 'pointer' AND status IN ('proposed', 'approved', 'known')
             GROUP BY m.text, status, rank HAVING witnesses > 1 ORDER BY witnesses DESC, rank LIMIT {_MOST_ROWS}"""
     )
-    lead = f"{corrected:,} of {counted(turns, 'human turn')} pushed back on the agent. " + (
+    lead = f"{corrected} of {counted(turns, 'human turn')} pushed back on the agent. " + (
         "These corrections came up in more than one session." if rows else "None of them recurs across sessions."
     )
     table = Table(["Correction", "Sessions", "People", "Status"], rows)
@@ -96,7 +97,7 @@ def missing_notes(db: Database) -> Section | None:
             "missing",
             topic.subject,
             f"{counted(topic.sessions, 'session')} · {counted(topic.effort, 'tool call')}",
-            f"Agents found the answer in {', '.join(f'`{path}`' for path in topic.paths[:3])}." if topic.paths else "",
+            f"Agents found the answer in {listed_as_code(topic.paths[:3])}." if topic.paths else "",
             [Quote(cut_middle(topic.question, _QUOTE_LENGTH), "a typical question")],
             topic.note,
         )

@@ -1,11 +1,12 @@
 """The `report` stage."""
 
 from memory_pipeline.curation.report import sections
-from memory_pipeline.curation.report.document import Report, Section, counted
+from memory_pipeline.curation.report.document import Report, Section, headcount
 from memory_pipeline.curation.report.html import as_html
 from memory_pipeline.curation.report.markdown import as_markdown
 from memory_pipeline.files import write_whole
 from memory_pipeline.mining.model_tiers.summary import summarise
+from memory_pipeline.mining.wording import counted
 from memory_pipeline.stage import Outcome, StageContext
 
 
@@ -40,7 +41,7 @@ def _report(context: StageContext) -> Report:
     ]
     return Report(
         title=f"What agents should know about {context.project.root.name}",
-        lead=f"Mined from {counted(sessions, 'session')} of {counted(people, 'person', 'people')}{period}. "
+        lead=f"Mined from {counted(sessions, 'session')} of {headcount(people)}{period}. "
         "This report quotes transcripts, so read it before you share it.",
         figures=[
             ("to fix or remove", db.value("SELECT count(*) FROM memory_health")),

@@ -1,0 +1,125 @@
+"""The review page's routes. A handler is a plain function whose annotations validate the request."""
+
+import logging
+import mimetypes
+import threading
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from pydantic import ConfigDict, ValidationError, validate_call
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import FileResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from memory_pipeline.curation.report import findings
+from memory_pipeline.curation.report.html import THEME
+from memory_pipeline.errors import UserError
+from memory_pipeline.project import Project
+from memory_pipeline.store import warehouse
+from memory_pipeline.web import calls, conversation, flow, heat, queue, sessions, upkeep
+
+Handler = Callable[..., Any]
+
+_MAX_BODY_BYTES = 64_000
+_WAREHOUSE_READS: dict[str, Handler] = {
+    "flow": flow.diagram,
+    "flow-rows": flow.messages_through,
+    "heat": heat.busiest_files,
+    "file": heat.file_history,
+    "people": sessions.people,
+    "sessions": sessions.search,
+    "session": sessions.transcript,
+    "spending": findings.spending,
+    "calls": calls.latest,
+    "call": calls.one,
+}
+_PROJECT_READS: dict[str, Handler] = {
+    "overview": queue.overview,
+    "memories": queue.shelf_of_memories,
+    "memory": queue.details,
+    "destination": queue.destination_of,
+    "evidence": conversation.evidence,
+    "health": upkeep.health,
+    "plan": upkeep.plan,
+}
+_CHANGES: dict[str, Handler] = {
+    "approve": queue.approve,
+    "dismiss": queue.dismiss,
+    "undo": queue.undo,
+    "remember": queue.remember,
+    "silence": upkeep.silence,
+    "apply": upkeep.apply,
+}
+
+
+def create_app(project: Project) -> Starlette:
+    # Windows takes this type from the registry, where it is often wrong, and browsers then refuse the modules.
+    mimetypes.add_type("text/javascript", ".js")
+    one_change_at_a_time = threading.Lock()
+
+    def with_warehouse(handler: Handler, arguments: dict[str, Any]) -> Any:
+        with warehouse.reading(project) as db:
+            return handler(db, **arguments)
+
+    def with_project(handler: Handler, arguments: dict[str, Any]) -> Any:
+        return handler(project, **arguments)
+
+    def in_turn(handler: Handler, arguments: dict[str, Any]) -> Any:
+        with one_change_at_a_time:
+            return handler(project, **arguments)
+
+    kinds = (
+        ("GET", with_warehouse, _WAREHOUSE_READS),
+        ("GET", with_project, _PROJECT_READS),
+        ("POST", in_turn, _CHANGES),
+    )
+    api = [
+        Route(f"/api/{name}", _endpoint(call, handler), methods=[method])
+        for method, call, handlers in kinds
+        for name, handler in handlers.items()
+    ]
+    files = StaticFiles(directory=Path(__file__).with_name("static"), html=True)
+    return Starlette(routes=[*api, Route("/css/theme.css", lambda _: FileResponse(THEME)), Mount("/", files)])
+
+
+def _endpoint(call: Callable[[Handler, dict[str, Any]], Any], handler: Handler) -> Callable[..., Awaitable[Response]]:
+    validated = validate_call(config=ConfigDict(arbitrary_types_allowed=True))(handler)
+
+    async def endpoint(request: Request) -> Response:
+        try:
+            return _json(await run_in_threadpool(call, validated, await _arguments(request)))
+        except ValidationError as error:
+            fault = error.errors()[0]
+            return _json({"error": f"Bad request: {'.'.join(map(str, fault['loc']))}: {fault['msg']}."}, 400)
+        except UserError as error:
+            return _json({"error": str(error)}, 400)
+        except OSError as error:
+            return _json({"error": f"{error}. Mend that and try again."}, 500)
+        except Exception:
+            logging.getLogger(__name__).exception("%s failed", request.url.path)
+            return _json({"error": "The server failed. The terminal that runs it shows why."}, 500)
+
+    return endpoint
+
+
+async def _arguments(request: Request) -> dict[str, Any]:
+    if request.method != "POST":
+        return dict(request.query_params)
+    body = b""
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > _MAX_BODY_BYTES:
+            raise UserError(f"The request is larger than {_MAX_BODY_BYTES:,} bytes. Shorten the text.")
+    try:
+        return msgspec.json.decode(body, type=dict[str, str | bool | None])
+    except ValueError as error:
+        raise UserError(f"Bad request: {error}.") from error
+
+
+def _json(content: Any, status: int = 200) -> Response:
+    return Response(msgspec.json.encode(content), status, media_type="application/json")

@@ -1,0 +1,105 @@
+"""The Sankey diagram: the way of every message that a miner read, to the memory it became or to where it stopped."""
+
+from collections import Counter
+from itertools import pairwise
+
+from memory_pipeline.errors import UserError
+from memory_pipeline.store.database import Database
+from memory_pipeline.web.conversation import around_quote
+from memory_pipeline.web.paging import Offset, Record, page
+from memory_pipeline.web.sessions import texts_of
+
+# For each column of _WAYS, its nodes from top to bottom: the label, and the tone. What is dropped has no tone.
+_NODES: dict[str, dict[str, tuple[str, str | None]]] = {
+    "lane": {
+        "human": ("Human turns", "human"),
+        "agent": ("Agent messages", "agent"),
+        "errors": ("Tool errors", "errors"),
+        "research": ("Investigations", "research"),
+    },
+    "screened": {
+        "human-kept": ("May be lasting", "human"),
+        "human-dropped": ("About one task", None),
+        "agent-kept": ("May hold a fact", "agent"),
+        "agent-dropped": ("Plans and progress", None),
+        "errors-kept": ("Known fault", "errors"),
+        "errors-dropped": ("Ordinary failure", None),
+        "research-kept": ("Asked again", "research"),
+        "research-dropped": ("Asked once", None),
+    },
+    "extracted": {
+        "rule": ("Rules", "rule"),
+        "decision": ("Decisions", "decision"),
+        "fact": ("Facts", "fact"),
+        "pitfall": ("Pitfalls", "pitfall"),
+        "pointer": ("Pointers", "pointer"),
+        "nothing": ("Nothing extracted", None),
+    },
+    "status": {
+        "approved": ("Approved", "approved"),
+        "proposed": ("Proposed", "proposed"),
+        "known": ("Already written", None),
+        "superseded": ("Superseded", None),
+        "stale": ("Stale", None),
+        "dismissed": ("Dismissed", None),
+        "candidate": ("Candidates", None),
+    },
+}
+_COLUMN_OF = {node: column for column, nodes in _NODES.items() for node in nodes}
+
+_WAYS = """
+    WITH screened AS (
+        SELECT 'human' AS lane, session_id, message_id, kept, p_durable AS score FROM human_corrections
+        UNION ALL SELECT 'agent', session_id, message_id, kept, p_fact FROM fact_candidates
+        UNION ALL SELECT 'errors', session_id, message_id,
+                         (session_id, message_id) IN (SELECT (session_id, message_id) FROM failures), NULL
+                  FROM messages WHERE via = 'tool_error'
+        UNION ALL SELECT 'research', session_id, message_id, len(topics) > 0, NULL FROM research_questions
+    ), sightings AS (
+        SELECT CASE WHEN s.kind = 'pointer' THEN 'research' WHEN via = 'tool_error' THEN 'errors'
+                    ELSE author END AS lane,
+               session_id, message_id, s.kind, quote, memory_id, m.text AS memory_text, status, rank
+        FROM shards s JOIN grouped_memories USING (shard_id) JOIN memories m USING (memory_id)
+        JOIN messages USING (session_id, message_id)
+        QUALIFY row_number() OVER (PARTITION BY lane, session_id, message_id ORDER BY rank, shard_id) = 1
+    )
+    SELECT lane, lane || if(kept OR kind IS NOT NULL, '-kept', '-dropped') AS screened,
+           coalesce(kind, if(kept, 'nothing', NULL)) AS extracted, status,
+           session_id, message_id, score, quote, memory_id, memory_text, rank
+    FROM screened FULL JOIN sightings USING (lane, session_id, message_id)"""
+
+
+def diagram(db: Database) -> Record:
+    """`links` count every message, and `fruitful_links` only those that reached a memory."""
+    links: Counter[tuple[str, str]] = Counter()
+    fruitful_links: Counter[tuple[str, str]] = Counter()
+    for *way, messages in db.tuples(f"SELECT {', '.join(_NODES)}, count(*) FROM ({_WAYS}) GROUP BY ALL ORDER BY ALL"):
+        steps = dict.fromkeys(pairwise(filter(None, way)), messages)
+        links.update(steps)
+        fruitful_links.update(steps if all(way) else {})
+    nodes = [
+        {"id": node, "column": column, "label": label, "tone": tone}
+        for column, nodes in enumerate(_NODES.values())
+        for node, (label, tone) in nodes.items()
+    ]
+    return {"nodes": nodes, "links": _listed(links), "fruitful_links": _listed(fruitful_links)}
+
+
+def _listed(links: Counter[tuple[str, str]]) -> list[Record]:
+    return [{"source": source, "target": target, "value": value} for (source, target), value in links.items()]
+
+
+def messages_through(db: Database, through: str, fruitful: bool = False, offset: Offset = 0) -> Record:
+    """The messages that pass each of the comma-separated nodes: the best first, so the nearest misses lead."""
+    nodes = through.split(",")
+    if not _COLUMN_OF.keys() >= set(nodes):
+        raise UserError("The diagram has no such band. Choose one by clicking on it.")
+    wanted = {_COLUMN_OF[node]: node for node in nodes}
+    conditions = [f"{column} = ${column}" for column in wanted] + ["status IS NOT NULL"] * fruitful
+    query = f"""SELECT ways.*, person, started_at AS timestamp FROM ({_WAYS}) ways JOIN sessions USING (session_id)
+                WHERE {" AND ".join(conditions)}"""
+    order = "rank, score DESC, timestamp DESC, session_id, message_id"
+    found = page(db, query, wanted, order=order, offset=offset, size=25)
+    for row, text in zip(found["rows"], texts_of(db, found["rows"]), strict=True):
+        row["text"] = around_quote(text, row["quote"] or "")
+    return found

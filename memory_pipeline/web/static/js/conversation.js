@@ -1,0 +1,34 @@
+// A session's turns: messages and tool calls in order.
+import { h, prose } from "./dom.js";
+import { moment } from "./format.js";
+import { memoryLink, tag } from "./widgets.js";
+
+const HARNESS_SPEAKERS = { tool_error: "error", interrupt: "stopped" };
+const VIA_NOTES = { queued: "typed mid-turn", rejection: "refusing a tool call", delegation: "to a subagent", report: "a subagent's report" };
+
+function speakerOf(turn, person) {
+  if (turn.author === "tool") return turn.rejected ? "refused" : turn.via;
+  if (turn.author === "harness") return HARNESS_SPEAKERS[turn.via] ?? "harness";
+  return turn.author === "human" ? person : "agent";
+}
+
+function turnItem(turn, person, marked) {
+  const speaker = speakerOf(turn, person);
+  const said = h("p.said", { title: turn.author === "tool" && turn.text }, prose(turn.text, turn.quote ?? marked));
+  const folded = turn.via === "injected" && !turn.cited;
+  const notes = [turn.is_correction && tag("correction"), VIA_NOTES[turn.via] && h("span.faint", VIA_NOTES[turn.via])].filter(Boolean);
+  const states = [turn.author, turn.cited && "cited", (turn.failed || turn.via === "tool_error") && "failed"];
+  return h(
+    "li.turn",
+    { class: states.filter(Boolean).join(" ") },
+    h("span.speaker", { title: `${speaker}, ${moment(turn.timestamp)}` }, speaker),
+    h(
+      "div",
+      folded ? h("details", h("summary", "Injected text"), said) : said,
+      notes.length && h("p.notes.row", notes),
+      turn.memories?.map((memory) => h("div.notes", memoryLink({ ...memory, text: `→ ${memory.text}` }))),
+    ),
+  );
+}
+
+export const conversation = (turns, person, marked = "") => h("ol.conversation", turns.map((turn) => turnItem(turn, person, marked)));

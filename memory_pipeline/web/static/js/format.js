@@ -1,0 +1,13 @@
+export const number = (value) => value.toLocaleString("en-US");
+
+export const count = (value, one, many = `${one}s`) => `${number(value)} ${value === 1 ? one : many}`;
+
+export const dollars = (value) => (value == null ? "unknown" : `$${value.toFixed(value && value < 1 ? 4 : 2)}`);
+
+/** The parts that are there, with dots between. */
+export const joined = (...parts) => parts.filter(Boolean).join(" · ");
+
+// The warehouse keeps times in UTC, without a zone.
+const formatted = (time, options) => (time ? new Date(`${time}Z`).toLocaleString("en-GB", options) : "");
+export const day = (time) => formatted(time, { dateStyle: "medium" });
+export const moment = (time) => formatted(time, { dateStyle: "medium", timeStyle: "short" });

@@ -1,0 +1,29 @@
+import { h } from "./dom.js";
+import { button, dialog } from "./widgets.js";
+
+const SHORTCUTS = {
+  "In the queue": [
+    ["j k", "Next and previous"],
+    ["a", "Approve"],
+    ["e", "Edit the wording, then approve"],
+    ["r", "Change the region, then approve"],
+    ["p", "Approve for yourself only"],
+    ["d", "Dismiss, with a reason"],
+    ["u", "Undo the last decision"],
+    ["m", "More evidence"],
+    ["o", "Open the evidence in its session"],
+    ["n", "Write a new memory"],
+  ],
+  Everywhere: [
+    ["1–7", "Switch views"],
+    ["/", "Search"],
+    ["Esc", "Cancel, or leave a box"],
+    ["?", "This list"],
+  ],
+};
+
+export function showHelp() {
+  const entry = ([keys, meaning]) => [h("dt", keys.split(" ").map((key) => h("kbd", key))), h("dd", meaning)];
+  const groups = Object.entries(SHORTCUTS).map(([title, keys]) => [h("h3.tag", title), h("dl.shortcuts", keys.map(entry))]);
+  const box = dialog("Keys", groups, button("Close", () => box.close()));
+}

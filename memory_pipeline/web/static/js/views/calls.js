@@ -1,0 +1,59 @@
+// Every model call, with its prompt, reply and cost.
+import { get } from "../api.js";
+import { h } from "../dom.js";
+import { dollars, joined, moment, number } from "../format.js";
+import { address } from "../routes.js";
+import { empty, heading, notice, paged, table, tag } from "../widgets.js";
+
+const figures = (pairs) => h("dl.figures", pairs.map(([label, value]) => h("div", h("dt", label), h("dd", value))));
+const usage = (row) => [["Tokens in", number(row.input_tokens)], ["Tokens out", number(row.output_tokens)], ["Cost", dollars(row.cost_usd)]];
+const USAGE_COLUMNS = [
+  ["Tokens in", (row) => number(row.input_tokens), true],
+  ["Tokens out", (row) => number(row.output_tokens), true],
+  ["Cost", (row) => dollars(row.cost_usd), true],
+];
+
+export async function showCalls() {
+  const spending = await get("spending");
+  if (!spending.length) {
+    const advice = "Everything here came from the built-in tiers, and no transcript text left this machine. To have a model word the proposals, use `memory-pipeline run --model NAME`.";
+    return { element: empty("No model has been called", advice) };
+  }
+  const totals = [["Task", (row) => row.task], ["Model", (row) => row.model], ["Calls", (row) => number(row.calls), true], ["Failed", (row) => number(row.failed), true]];
+  const columns = [
+    ["Time", (row) => h("a", { href: address("call", { id: row.call_id }) }, moment(row.called_at))],
+    ["Task", (row) => [row.task, " ", row.error && tag("failed")]],
+    ["Model", (row) => row.model],
+  ];
+  const element = h(
+    "div.page",
+    heading("Model calls", "Everything that was sent to a model and what came back. Costs are at list price."),
+    table([...totals, ...USAGE_COLUMNS], spending),
+    h("h2", "Latest first"),
+    await paged("calls", {}, (rows) => table([...columns, ...USAGE_COLUMNS], rows)),
+  );
+  return { element };
+}
+
+export async function showCall({ id }) {
+  const call = await get("call", { id });
+  const element = h(
+    "div.page.reading",
+    h("header", h("h1", `Model call: ${call.task}`), h("p", joined(call.model, call.stage, moment(call.called_at)))),
+    figures([...usage(call), ["Seconds", call.seconds.toFixed(1)]]),
+    h("h2", "Reply"),
+    call.error && notice("failed", "Failed", call.error),
+    call.response && h("pre.block", indented(call.response)),
+    h("h2", "Prompt"),
+    h("pre.block", call.prompt),
+  );
+  return { element };
+}
+
+function indented(reply) {
+  try {
+    return JSON.stringify(JSON.parse(reply), null, 2);
+  } catch {
+    return reply;
+  }
+}

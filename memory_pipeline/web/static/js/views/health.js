@@ -1,0 +1,55 @@
+// What is wrong with the instructions as they stand, and with recent history.
+import { get, post } from "../api.js";
+import { h, prose } from "../dom.js";
+import { day, joined } from "../format.js";
+import { askReason } from "../forms.js";
+import { memoryAddress, showAgain } from "../routes.js";
+import { button, diff, empty, heading, tag } from "../widgets.js";
+
+export async function showHealth() {
+  const { findings, reverts, problems } = await get("health");
+  const section = (title, items) => items.length && [h("h2", title), h("ul.entries", items)];
+  const element = h(
+    "div.page.reading",
+    heading("Health", "Instruction lines and approved memories that the last run found out of date, contradicted, ignored, repeated or unused."),
+    findings.length ? h("ul.entries", findings.map(finding)) : empty("Nothing to fix", "The last run found no fault in the instructions."),
+    section("Work that a later commit silently undid", reverts.map(revert)),
+    section("What the last run could not finish", problems.map((problem) => h("li", h("p", prose(problem))))),
+  );
+  return { element };
+}
+
+function finding(row) {
+  const silence = () =>
+    askReason({
+      title: "Silence this finding",
+      explanation: "This is recorded in the repository, so that neither runs nor checks report it again.",
+      usual: ["The finding is wrong", "The line is like this on purpose"],
+      label: "Silence",
+      submit: (reason) => post("silence", { id: row.finding_id, reason }).then(showAgain),
+    });
+  return h(
+    "li",
+    h(
+      "p.row.small",
+      tag(row.finding),
+      h("span.mono.faint", row.file ? `${row.file}:${row.line}` : "approved memory"),
+      row.memory_id && h("a", { href: memoryAddress(row.memory_id) }, "Review it"),
+      row.other_memory_id && h("a", { href: memoryAddress(row.other_memory_id) }, "See the evidence"),
+      button("Silence", silence, { style: "quiet end" }),
+    ),
+    h("p.statement", prose(row.text)),
+    h("p", prose(row.detail)),
+  );
+}
+
+function revert(row) {
+  const commit = row.commit_id.slice(0, 10);
+  return h(
+    "li",
+    h("p.row.small", tag("undone"), h("span.mono.faint", row.file), h("span.faint", joined(commit, day(row.timestamp)))),
+    h("p", `“${row.subject}” by ${row.author} takes back “${row.undone_subject}” by ${row.undone_author}.`),
+    diff([...row.removed.map((line) => `- ${line}`), ...row.restored.map((line) => `+ ${line}`)]),
+    h("p.faint.small", prose(`If it was meant: \`memory-pipeline guard silence ${commit} --reason TEXT\``)),
+  );
+}
