@@ -142,7 +142,7 @@ def forget(
     """Remove a session, a person or a piece of text from everything derived from it, and never read it in again."""
     import sys
 
-    from memory_pipeline import forgetting
+    from memory_pipeline.forgetting import forget as forgetting
 
     if not (session or person or text):
         raise UserError("Say what to forget: --session ID, --person NAME or --text TEXT.")

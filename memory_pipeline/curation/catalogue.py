@@ -46,6 +46,10 @@ class Catalogue:
             return attached.ledger_id
         return memory_id
 
+    def home(self, ledger_id: str) -> str:
+        """The memory that the ledger knows by this id."""
+        return ledger_id if ledger_id in self.by_id else self.aliases.get(ledger_id, ledger_id)
+
     def decision(self, memory_id: str) -> Entry | None:
         """The approval or dismissal in force for this memory."""
         return self.ledger.decisions.get(self.ledger_id(memory_id))
@@ -75,6 +79,7 @@ class Catalogue:
                 mined_personal=mined.personal,
             )
         self.attached[memory_id] = link
+        self.aliases.setdefault(entry.memory_id, memory_id)
         self.by_id[memory_id] = _decided(mined or _from_entry(entry, len(self.by_id) + 1), entry)
 
     def detach(self, memory_id: str) -> None:

@@ -21,6 +21,7 @@ from memory_pipeline.errors import UserError
 from memory_pipeline.files import write_whole
 from memory_pipeline.git import git, git_bytes
 from memory_pipeline.project import Project
+from memory_pipeline.store.forgotten import load_forgotten
 from memory_pipeline.store.tables.memories import Kind
 
 FORMAT = 1
@@ -129,14 +130,15 @@ def in_force(project: Project) -> Ledger:
     present = {entry.entry_id for entry in team.entries}
     # The own copy of a team entry comes last and so is the one used: it has the wording that the team's may lack.
     kept = [entry for entry in own.entries if entry.personal or entry.entry_id in present]
-    return Ledger(team.entries + kept, team.problems + own.problems)
+    return Ledger(_scrubbed(project, team.entries + kept), team.problems + own.problems)
 
 
 def served(project: Project) -> Ledger:
     """What agents go by: the default branch's decisions and this user's own, never those that a checkout brings."""
     own = own_ledger(project)
     problems = list(own.problems)
-    return Ledger(_team_only(_decoded(_committed_files(project), problems)) + own.entries, problems)
+    committed = _team_only(_decoded(_committed_files(project), problems))
+    return Ledger(_scrubbed(project, committed + own.entries), problems)
 
 
 def record(project: Project, entry: Entry, team_copy: Entry | None = None) -> None:
@@ -164,6 +166,12 @@ def default_branch_refs(root: Path) -> list[str]:
     candidates = [[f"refs/heads/{name}", f"refs/remotes/origin/{name}"] for name in names]
     present = git(root, "for-each-ref", "--format=%(refname)", *(ref for pair in candidates for ref in pair)).split()
     return next((found for pair in candidates if (found := [ref for ref in pair if ref in present])), [])
+
+
+def _scrubbed(project: Project, entries: list[Entry]) -> list[Entry]:
+    """Git can bring back text that this user had forgotten."""
+    scrub = load_forgotten(project).scrub
+    return [msgspec.structs.replace(entry, text=scrub(entry.text), reason=scrub(entry.reason)) for entry in entries]
 
 
 def _team_only(entries: list[Entry]) -> list[Entry]:

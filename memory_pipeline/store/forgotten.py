@@ -2,7 +2,7 @@
 
 import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import msgspec
@@ -47,16 +47,11 @@ class Forgotten(msgspec.Struct, kw_only=True):
             text = MARK.join([*kept, text[position:]])
         return text
 
-    def add_session(self, session_id: str) -> None:
-        self.sessions.add(self._digest(session_id))
-
-    def add_person(self, name: str) -> None:
-        self.people.add(self._digest(name))
-
-    def add_text(self, text: str) -> None:
-        forgotten = ForgottenText(text[:_START], len(text), self._digest(text))
-        if forgotten not in self.texts:
-            self.texts.append(forgotten)
+    def add(self, *, sessions: Iterable[str] = (), people: Iterable[str] = (), texts: Iterable[str] = ()) -> None:
+        self.sessions.update(map(self._digest, sessions))
+        self.people.update(map(self._digest, people))
+        added = (ForgottenText(text[:_START], len(text), self._digest(text)) for text in texts)
+        self.texts = list(dict.fromkeys([*self.texts, *added]))
 
     def _places(self, forgotten: ForgottenText, text: str) -> Iterator[int]:
         for match in re.finditer(f"(?={re.escape(forgotten.start)})", text, re.IGNORECASE):

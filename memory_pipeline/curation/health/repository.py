@@ -46,7 +46,9 @@ class Subject:
     def place(self) -> str:
         return f"{self.file}:{self.line}" if self.file else f"memory {self.memory_id}"
 
-    def finding(self, kind: FindingKind, detail: str, *, name: str | None = None) -> HealthFinding:
+    def finding(
+        self, kind: FindingKind, detail: str, *, name: str | None = None, sessions: int = 0, other: str | None = None
+    ) -> HealthFinding:
         return HealthFinding(
             finding_id=finding_id(kind, name or self.text),
             file=self.file,
@@ -56,6 +58,8 @@ class Subject:
             detail=detail,
             text=self.text,
             name=name,
+            sessions=sessions,
+            other_memory_id=other,
         )
 
 

@@ -1,0 +1,1 @@
+"""Takes a session, a person or a piece of text out of everything derived from it."""

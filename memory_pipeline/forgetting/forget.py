@@ -1,0 +1,128 @@
+"""Forgets, makes everything derived again from what is left, and rewrites the files so that the bytes are gone."""
+
+import shutil
+from collections.abc import Collection, Sequence
+
+from msgspec.structs import replace
+
+from memory_pipeline.curation import ledger as ledgers
+from memory_pipeline.curation.instructions.files import instruction_files
+from memory_pipeline.errors import UserError
+from memory_pipeline.files import replacing, write_whole
+from memory_pipeline.forgetting import rows
+from memory_pipeline.guard import forgetting as hook_log
+from memory_pipeline.pipeline import STAGES
+from memory_pipeline.project import Project
+from memory_pipeline.recall import snapshot
+from memory_pipeline.recall.index import refresh
+from memory_pipeline.settings import Settings, load_settings
+from memory_pipeline.stage import StageContext
+from memory_pipeline.store import warehouse
+from memory_pipeline.store.database import sql_string
+from memory_pipeline.store.forgotten import MARK, Forgotten, load_forgotten, save_forgotten
+
+SHORTEST_TEXT, LONGEST_TEXT = 4, 10_000
+
+
+def forget(project: Project, session_names: Sequence[str], people: Sequence[str], texts: Sequence[str]) -> list[str]:
+    """Returns what to tell the user. It is safe to repeat, which is how an interrupted call is finished."""
+    session_names, people, texts = ([name.strip() for name in names] for names in (session_names, people, texts))
+    if not all((*session_names, *people)):
+        raise UserError("A session or person has an empty name. Give the id or the name.")
+    if not all(SHORTEST_TEXT <= len(text) <= LONGEST_TEXT for text in texts):
+        raise UserError(f"Text to forget must have {SHORTEST_TEXT} to {LONGEST_TEXT:,} characters. Give another piece.")
+    settings = replace(load_settings(project), model=None, extract_model=None, screen_model=None)
+    with warehouse.locked(project):
+        had_run = project.warehouse.exists() or project.working_warehouse.exists()
+        forgotten = load_forgotten(project)
+        with warehouse.writing(project) as db:
+            sessions = rows.sessions_named(db, session_names, people, forgotten)
+            texts = sorted({spelling for text in texts for spelling in rows.spellings(db, text)})
+            forgotten.add(sessions=sessions, people=people, texts=texts)
+            save_forgotten(project, forgotten)
+            notes = _purge_ledger(project, sessions, forgotten)
+            for text in texts or [""]:
+                hook_log.forget(project.state, sorted(sessions), text)
+            touched = rows.purge(db, sessions, texts, forgotten)
+        try:
+            _remove_outputs(project)
+            if had_run:
+                _derive_again(project, settings)
+        finally:
+            _rewrite_warehouse(project)
+            if not had_run:
+                project.warehouse.unlink()
+                project.working_warehouse.unlink()
+            refresh(project)
+    summary = [f"Forgot {len(sessions)} session{'' if len(sessions) == 1 else 's'}."] if sessions else []
+    summary += [f"Took the text out of {touched} session{'' if touched == 1 else 's'}."] if texts else []
+    return [
+        *summary,
+        "It will not be read in again. The agents' own transcripts and git's history were not touched.",
+        *notes,
+        *_still_written(project, forgotten),
+    ]
+
+
+def _purge_ledger(project: Project, sessions: Collection[str], forgotten: Forgotten) -> list[str]:
+    """Decisions stay. They lose the text, and the quotations and evidence ids that came from these sessions."""
+    kept_wordings, shared = set(), 0
+    for folder, ledger in (
+        (project.personal_ledger, ledgers.own_ledger(project)),
+        (project.team_ledger, ledgers.team_ledger(project.root)),
+    ):
+        for entry in ledger.entries:
+            evidence = tuple(cited for cited in entry.evidence if cited.rpartition("/")[0] not in sessions)
+            purged = replace(
+                entry, text=forgotten.scrub(entry.text), reason=forgotten.scrub(entry.reason), evidence=evidence
+            )
+            if (
+                evidence != entry.evidence
+                and ledger.decisions.get(entry.memory_id) is entry
+                and entry.action == "approve"
+            ):
+                kept_wordings.add(entry.memory_id)
+            elif evidence != entry.evidence and folder == project.personal_ledger:
+                purged = replace(purged, text=MARK if entry.action == "approve" else "")
+            if purged != entry:
+                write_whole(folder / entry.file_name, ledgers.encoded(purged))
+                shared += folder == project.team_ledger
+    notes = [f"Changed {shared} of the team's ledger files. Commit them."] if shared else []
+    return notes + [f"{memory_id} was approved and stays; `dismiss` removes it." for memory_id in sorted(kept_wordings)]
+
+
+def _remove_outputs(project: Project) -> None:
+    # Dagster's history holds previews of rows, and a background run's log holds its proposals.
+    for folder in (project.drafts, project.dagster_home / "history", project.dagster_home / "storage"):
+        if folder.exists():
+            shutil.rmtree(folder)
+    snapshots = project.state.glob(f"{snapshot.FILE_NAME}*")
+    for path in (project.report_html, project.report_markdown, *project.state.glob("*.log"), *snapshots):
+        path.unlink(missing_ok=True)
+
+
+def _derive_again(project: Project, settings: Settings) -> None:
+    with warehouse.writing(project) as db:
+        context = StageContext(project, settings, db)
+        for stage in STAGES:
+            if stage.name != "sessions":
+                stage.run(context)
+
+
+def _rewrite_warehouse(project: Project) -> None:
+    """Deleted rows linger in a DuckDB file's free blocks, so the rest is copied to a new file."""
+    with replacing(project.working_warehouse) as fresh:
+        fresh.unlink()
+        with warehouse.writing(project) as db:
+            db.execute(f"ATTACH {sql_string(str(fresh))} AS fresh; COPY FROM DATABASE warehouse TO fresh; DETACH fresh")
+    with warehouse.writing(project) as db:
+        warehouse.publish(project, db)
+
+
+def _still_written(project: Project, forgotten: Forgotten) -> list[str]:
+    return [
+        f"{file.path}:{line.number} still holds the text. Run `apply` if it is in the block; otherwise edit the line."
+        for file in instruction_files(project.root)
+        for line in file.lines
+        if forgotten.scrub(line.text) != line.text
+    ]

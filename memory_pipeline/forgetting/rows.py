@@ -1,0 +1,115 @@
+"""Finds and removes what is to be forgotten in the warehouse. Going by the declarations, it reaches every table."""
+
+import re
+from collections.abc import Collection, Sequence
+
+from memory_pipeline.errors import UserError
+from memory_pipeline.llm.forgetting import forget_sessions
+from memory_pipeline.store.database import Database
+from memory_pipeline.store.forgotten import MARK, Forgotten
+from memory_pipeline.store.schema import Table, all_tables
+from memory_pipeline.store.tables.sessions import Message, Session, ToolCall
+
+_AMONG = "session_id IN (SELECT unnest($1::VARCHAR[]))"
+_WHOLE_ID = 16
+# What was read from transcripts, which may be gone from the disk: text is cut out of these, and their rows stay.
+_ARCHIVE = {"sessions", "messages", "tool_calls", "session_copies", "session_authors", "inherited_events"}
+_BOOKKEEPING = {"transcripts", "schema_migrations"}
+# Paid for, and checked against its message's text before each use.
+_PER_MESSAGE = "model_results"
+# Made from many sessions at once, with no trace of which. The stages make them again.
+_BLENDED = (
+    *("embeddings", "pitfalls", "research_topics", "code_heat_map", "memories", "memory_decisions", "reversals"),
+    *("memory_health", "drafts"),
+)
+
+
+def sessions_named(db: Database, names: Sequence[str], people: Sequence[str], forgotten: Forgotten) -> set[str]:
+    """These sessions and these people's, with their subagents and forks."""
+    rows = db.tuples("SELECT session_id, parent_session_id, person FROM sessions ORDER BY session_id")
+    found = set()
+    for name in names:
+        matching = [row[0] for row in rows if row[0] == name] or [row[0] for row in rows if row[0].startswith(name)]
+        if len(tops := [row[0] for row in rows if row[0] in matching and row[1] not in matching]) > 1:
+            raise UserError(f"{name!r} starts several sessions, such as {tops[0]} and {tops[1]}. Give more of the id.")
+        # A whole id may be that of a session which has not been read yet.
+        if rows and not matching and len(name) < _WHOLE_ID and not forgotten.has_session(name):
+            raise UserError(f"There is no session {name!r}. `memory-pipeline sql 'FROM sessions'` lists them.")
+        found.update(matching or [name])
+    for person in people:
+        theirs = {row[0] for row in rows if row[2].casefold() == person.casefold()}
+        theirs.update(
+            db.column("SELECT session_id FROM session_authors WHERE lower(?) IN (lower(name), lower(email))", [person])
+        )
+        if rows and not theirs and not forgotten.has_person(person):
+            raise UserError(f"No session is {person!r}'s. The people are: {', '.join(sorted({r[2] for r in rows}))}.")
+        found |= theirs
+    while children := {session for session, parent, _ in rows if parent in found} - found:
+        found |= children
+    return found
+
+
+def spellings(db: Database, text: str) -> set[str]:
+    """The text as given, and as messages have it: a quotation shows a wrapped line as one."""
+    found = "SELECT DISTINCT unnest(regexp_extract_all(text, ?)) FROM messages"
+    return {text, *db.column(found, [_pattern([text])])}
+
+
+def purge(db: Database, sessions: Collection[str], texts: Sequence[str], forgotten: Forgotten) -> int:
+    """Returns how many other sessions held one of the texts."""
+    with db.transaction():
+        touched = _scrub_archive(db, texts, forgotten) if texts else set()
+        affected = [sorted({*sessions, *touched})]
+        forget_sessions(db, affected[0])
+        db.execute(
+            f"DELETE FROM verdicts WHERE memory_id IN (SELECT memory_id FROM citations WHERE {_AMONG})", affected
+        )
+        for table in all_tables().values():
+            columns = {column.name for column in table.columns}
+            if table.name in _BLENDED:
+                db.execute(f"DELETE FROM {table.name}")
+            elif "session_id" in columns:
+                outlives_a_text = table.name in _ARCHIVE or table.name == _PER_MESSAGE
+                db.execute(
+                    f"DELETE FROM {table.name} WHERE {_AMONG}", [sorted(sessions)] if outlives_a_text else affected
+                )
+            elif "session_ids" in columns:
+                db.execute(f"DELETE FROM {table.name} WHERE list_has_any(session_ids, $1::VARCHAR[])", affected)
+            if texts and table.name not in _ARCHIVE | _BOOKKEEPING:
+                db.execute(f"DELETE FROM {table.name} WHERE {_holds_text(table)}", [_pattern(texts)])
+        db.execute(
+            """DELETE FROM model_results r WHERE step = 'extract' AND session_id IN (SELECT unnest($1::VARCHAR[]))
+                 AND message_id IN (SELECT message_id FROM messages WHERE contains(text, $2))""",
+            [*affected, MARK],
+        )
+    return len(touched - set(sessions))
+
+
+def _scrub_archive(db: Database, texts: Sequence[str], forgotten: Forgotten) -> set[str]:
+    tables, pattern, scrub = all_tables(), [_pattern(texts)], forgotten.scrub
+    messages = db.select(Message, f"WHERE {_holds_text(tables['messages'])}", pattern)
+    calls = db.select(ToolCall, f"WHERE {_holds_text(tables['tool_calls'])}", pattern)
+    sessions = db.select(Session, f"WHERE {_holds_text(tables['sessions'])}", pattern)
+    for message in messages:
+        message.text = scrub(message.text)
+    for call in calls:
+        call.argument, call.paths = scrub(call.argument), [scrub(path) for path in call.paths]
+    for session in sessions:
+        session.cwd, session.branch = session.cwd and scrub(session.cwd), session.branch and scrub(session.branch)
+    db.upsert(messages)
+    db.upsert(calls)
+    db.upsert(sessions)
+    return {row.session_id for rows in (messages, calls, sessions) for row in rows}
+
+
+def _holds_text(table: Table) -> str:
+    values = [
+        f'''array_to_string("{column.name}", ' ')''' if column.sql_type.endswith("[]") else f'"{column.name}"::VARCHAR'
+        for column in table.columns
+        if "VARCHAR" in column.sql_type
+    ]
+    return " OR ".join(f"regexp_matches({value}, $1)" for value in values)
+
+
+def _pattern(texts: Sequence[str]) -> str:
+    return "(?i)" + "|".join(r"\s+".join(map(re.escape, text.split())) for text in texts)
