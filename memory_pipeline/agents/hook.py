@@ -4,6 +4,7 @@ It runs before every prompt and edit, so it imports little, and only what the ev
 whatever goes wrong, it exits 0 in silence and logs the cause for `doctor`.
 """
 
+import gc
 import os
 import sys
 
@@ -16,9 +17,11 @@ KNOWN_ONLY_OPTION = "--known-repositories"
 
 _USAGE = f"usage: {PROGRAM} claude-code|codex|gemini|cursor|git, with the agent's event on standard input"
 _MOST_BYTES = 32 * 2**20
+_MOST_JOURNAL_BYTES = 300_000
 
 
 def main() -> int:
+    gc.disable()  # The process is too short-lived to gain from it.
     agent, *arguments = sys.argv[1:] or [""]
     if agent in ("-h", "--help") or (agent != "git" and sys.stdin and sys.stdin.isatty()):
         print(_USAGE)
@@ -36,6 +39,7 @@ def main() -> int:
         call.answer(known_only=KNOWN_ONLY_OPTION in arguments)
     except (Exception, KeyboardInterrupt) as error:
         call.log_fault(error)
+    call.leave_quickly()
     return 0
 
 
@@ -43,6 +47,7 @@ class _Call:
     def __init__(self, agent: str) -> None:
         self._agent = agent
         self._folder: str | None = None
+        self._state = ""
 
     def answer(self, *, known_only: bool) -> None:
         import json
@@ -65,11 +70,26 @@ class _Call:
             return
         from memory_pipeline.agents.dispatch import reply_to
 
+        self._state = event.state
         reply = reply_to(event, self.log_fault)
         if output := protocols.write_reply(event, payload["hook_event_name"], reply):
             # Flushed here, so that an agent that has stopped listening causes no error at exit.
             with open(sys.stdout.fileno(), "wb", closefd=False) as stdout:
                 stdout.write(json.dumps(output).encode() + b"\n")
+
+    def leave_quickly(self) -> None:
+        """Ends the process without tidying up, unless the log's journal has grown.
+
+        All is committed by now. Closing the log would fold the journal into it and wait for the disk, which with
+        Python's own teardown is a fifth of a hook's time; so only about one hook in ten does that.
+        """
+        try:
+            from memory_pipeline.guard.log import FILE_NAME
+
+            if self._state and os.path.getsize(os.path.join(self._state, f"{FILE_NAME}-wal")) < _MOST_JOURNAL_BYTES:
+                os._exit(0)
+        except (OSError, ImportError):
+            return
 
     def log_fault(self, error: BaseException) -> None:
         try:

@@ -8,6 +8,7 @@ from memory_pipeline import locations
 from memory_pipeline.guard import log as logs
 from memory_pipeline.hook_events import HookEvent
 from memory_pipeline.recall import snapshot
+from memory_pipeline.recall.freshness import open_current
 
 NOTED_TRANSCRIPTS = "noted_transcripts.txt"
 RUN_LOG = "background-run.log"
@@ -22,7 +23,7 @@ def close_session(event: HookEvent) -> None:
         os.close(noted)
     elif event.transcript or not os.path.exists(os.path.join(event.state, "warehouse.duckdb")):
         return  # Nothing shows that a run would find anything.
-    hours = snapshot.setting(snapshot.open_current(event.root, event.state), "background_hours")
+    hours = snapshot.setting(open_current(event.root, event.state), "background_hours")
     with logs.transaction(log):  # Of two sessions that end together, one starts the run.
         if not hours or time.time() - _last_run(event.state) < hours * 3600:
             return

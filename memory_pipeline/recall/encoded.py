@@ -16,6 +16,7 @@ ENOUGH = 0.55
 
 _RESCORED = 20
 _MOST_PARTS = 4
+_LONG_BACKLOG = 500
 
 
 def rescored(db: Snapshot, query: Query, matches: list[Match]) -> list[Match]:
@@ -24,6 +25,14 @@ def rescored(db: Snapshot, query: Query, matches: list[Match]) -> list[Match]:
     closeness = (_vectors(db, [match.item for match in best]) @ encoder.embed(_parts(query.text)).T).max(axis=1)
     pairs = zip(best, closeness.tolist(), strict=True)
     return best_first([Match(match.item, match.score + ENCODER * close) for match, close in pairs])
+
+
+def would_be_slow(db: Snapshot, matches: list[Match]) -> bool:
+    """Whether these need encoding, and so many others do that the next lookup's would too."""
+    numbers = [match.item.number for match in matches[:_RESCORED]]
+    ready = db.execute(f"SELECT count(*) FROM encodings WHERE number IN ({marks(numbers)})", numbers).fetchone()[0]
+    backlog = "SELECT (SELECT count FROM shelves WHERE shelf = ?) - (SELECT count(*) FROM encodings)"
+    return bool(ready < len(numbers) and db.execute(backlog, (MEMORIES,)).fetchone()[0] > _LONG_BACKLOG)
 
 
 def encode_next(db: Snapshot) -> bool:

@@ -7,6 +7,7 @@ from memory_pipeline.guard import log as logs
 from memory_pipeline.hook_events import AFTER_TOOL, PROMPT, SESSION_START, SHELL, HookEvent
 from memory_pipeline.recall import snapshot
 from memory_pipeline.recall.briefing import Briefing, listener
+from memory_pipeline.recall.freshness import open_current
 from memory_pipeline.recall.snapshot import FIXES, MEMORIES, Snapshot
 
 _PER_PROMPT = 3
@@ -27,7 +28,7 @@ def context_for(event: HookEvent, *, can_answer: bool) -> str:
         logs.clear_seen(logs.connect(event.state), listener(event))
     if not can_answer and event.kind != PROMPT:
         return ""
-    db = snapshot.open_current(event.root, event.state)
+    db = open_current(event.root, event.state)
     briefing = Briefing(db, event)
     if event.kind == SESSION_START:
         from memory_pipeline.recall.primer import prime

@@ -13,11 +13,11 @@ from memory_pipeline.curation import ledger
 from memory_pipeline.curation.catalogue import catalogue_of, has_warehouse, load_catalogue
 from memory_pipeline.curation.instructions.files import instruction_files
 from memory_pipeline.errors import UserError
-from memory_pipeline.locations import common_git_dir
 from memory_pipeline.project import Project
 from memory_pipeline.recall import lexicon, snapshot
 from memory_pipeline.recall.contents import Content, contents
 from memory_pipeline.recall.features import RARE_WORD_LENGTH, features_of, signs, terms_of
+from memory_pipeline.recall.freshness import Stamps, ledger_trees
 from memory_pipeline.recall.snapshot import Snapshot
 from memory_pipeline.settings import Settings, load_settings
 from memory_pipeline.stage import Outcome, StageContext
@@ -27,7 +27,7 @@ from memory_pipeline.text.ids import content_id
 
 _SETTINGS = ("context_tokens", "background_hours")
 _TABLES = """
-    CREATE TABLE stamps (clone TEXT PRIMARY KEY, stamp TEXT);
+    CREATE TABLE stamps (clone TEXT PRIMARY KEY, branch TEXT, trees TEXT, own TEXT, published TEXT);
     CREATE TABLE settings (name TEXT PRIMARY KEY, value REAL);
     CREATE TABLE lexicon_version (version TEXT);
     CREATE TABLE lexicon (phrase TEXT PRIMARY KEY, vector BLOB, topics TEXT) WITHOUT ROWID;
@@ -49,26 +49,22 @@ _TABLES = """
 
 
 def build_recall_index(context: StageContext) -> Outcome:
-    stamp = snapshot.decided_stamp(str(context.project.root), str(context.project.state))
-    return Outcome(counts=dict(_store(context.project, _served(context.project, context.db), stamp)))
+    stamps = Stamps(str(context.project.root), str(context.project.state))
+    stamps.published = None
+    return Outcome(counts=dict(_update(context.project, context.db, stamps)))
 
 
 def refresh(project: Project) -> None:
     """Brings the snapshot up to the ledger and the published warehouse, with no run."""
-    # Stamped first, so that a decision made meanwhile leaves the snapshot out of date and not falsely current.
-    stamp = snapshot.decided_stamp(str(project.root), str(project.state))
-    stamp += snapshot.published_stamp(str(project.state))
-    with warehouse.reading(project) if has_warehouse(project) else nullcontext() as db:
-        served = _served(project, db)
-    _store(project, served, stamp)
+    stamps = Stamps(str(project.root), str(project.state))
+    with warehouse.reading(project) if has_warehouse(project) else nullcontext() as mined:
+        _update(project, mined, stamps)
 
 
-def _served(project: Project, db: Database | None) -> list[Content]:
-    served = ledger.served(project)
-    return contents(catalogue_of(db, served) if db else load_catalogue(project, served), db)
-
-
-def _store(project: Project, served: list[Content], stamp: str) -> Counter[str]:
+def _update(project: Project, mined: Database | None, stamps: Stamps) -> Counter[str]:
+    row = (stamps.clone, stamps.branch, ledger_trees(str(project.root)), stamps.own, stamps.published)
+    decided = ledger.served(project)
+    served = contents(catalogue_of(mined, decided) if mined else load_catalogue(project, decided), mined)
     wanted = {content_id(msgspec.json.encode(content).decode()): content for content in served}
     files = [(file.path, file.region) for file in instruction_files(project.root)]
     settings = _settings(project)
@@ -81,7 +77,7 @@ def _store(project: Project, served: list[Content], stamp: str) -> Counter[str]:
                     _add(db, digest, content)
             _summarise(db)
             db.execute("DELETE FROM stamps")  # Other clones share this file, and must check it against their branch.
-        db.execute("REPLACE INTO stamps VALUES (?, ?)", (common_git_dir(str(project.root)), stamp))
+        db.execute("REPLACE INTO stamps VALUES (?, ?, ?, ?, ?)", row)
         db.executemany("REPLACE INTO settings VALUES (?, ?)", [(name, getattr(settings, name)) for name in _SETTINGS])
         db.execute("DELETE FROM instruction_files")
         db.executemany("INSERT INTO instruction_files VALUES (?, ?)", files)

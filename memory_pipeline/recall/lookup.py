@@ -11,6 +11,7 @@ from memory_pipeline.errors import UserError
 from memory_pipeline.project import Project
 from memory_pipeline.recall import encoded, snapshot
 from memory_pipeline.recall.briefing import day
+from memory_pipeline.recall.freshness import open_current
 from memory_pipeline.recall.search import Match, Query, fitting
 from memory_pipeline.recall.selection import by_fit, file_query
 from memory_pipeline.recall.snapshot import MEMORIES, TASKS, Item, Snapshot, marks
@@ -23,11 +24,12 @@ class Recaller:
         self._root, self._state = str(project.root), str(project.state)
         self._warn = warn
         self._has_encoder = True
+        self._is_preparing = False
 
     def memories(self, text: str, *, file: str = "", kinds: Sequence[str] = (), limit: int = 5) -> list[dict[str, Any]]:
         """Approved memories, best first. With `file`, only those that apply there."""
         path = self._checked(text, file)
-        with closing(snapshot.open_current(self._root, self._state)) as db:
+        with closing(open_current(self._root, self._state)) as db:
             if not text.strip():
                 found = by_fit(db, self._root, path, snapshot.about_file(db, path, snapshot.regions_of(path)))
                 return [_memory(item, None) for item in found if not kinds or item.kind in kinds][:limit]
@@ -38,7 +40,7 @@ class Recaller:
     def tasks(self, text: str, *, file: str = "", limit: int = 5) -> list[dict[str, Any]]:
         """Past sessions with a similar task, best first. With `file`, only those that changed it."""
         path = self._checked(text, file)
-        with closing(snapshot.open_current(self._root, self._state)) as db:
+        with closing(open_current(self._root, self._state)) as db:
             changed = snapshot.filed_under(db, TASKS, [snapshot.path_key(path)], -1) if path else []
             if not text.strip():
                 return [_task(item, None) for item in changed[:limit]]
@@ -46,13 +48,19 @@ class Recaller:
             matches = self._fitting(db, query, query.matches({item.number for item in changed} if path else None))
         return [_task(match.item, match.score) for match in matches[:limit]]
 
-    def prepare_next(self) -> bool:
-        """Does a little of the work that would slow a later lookup. False once there is none left."""
-        with closing(snapshot.open_current(self._root, self._state)) as db:
-            return encoded.encode_next(db)
+    def prepare(self, should_stop: Callable[[], bool]) -> None:
+        """Encodes the memories ahead of their use. While many remain, lookups in other threads do not wait for it."""
+        self._is_preparing = True
+        try:
+            while self._is_preparing and not should_stop():
+                with closing(open_current(self._root, self._state)) as db:
+                    self._is_preparing = encoded.encode_next(db)
+        finally:
+            self._is_preparing = False
 
     def _fitting(self, db: Snapshot, query: Query, matches: list[Match]) -> list[Match]:
-        if self._has_encoder and matches and query.is_english:
+        can_encode = self._has_encoder and bool(matches) and query.is_english
+        if can_encode and not (self._is_preparing and encoded.would_be_slow(db, matches)):
             try:
                 return fitting(encoded.rescored(db, query, matches), encoded.ENOUGH)
             except UserError as error:

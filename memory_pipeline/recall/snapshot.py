@@ -3,13 +3,10 @@
 import os
 import sqlite3
 
-from memory_pipeline.curation.ledger_stamp import served_stamp
-from memory_pipeline.guard.checkout import file_stamp
-
 Snapshot = sqlite3.Connection
 
 FILE_NAME = "recall.sqlite"
-FORMAT = 1
+FORMAT = 2
 """Raise it when the tables, or what is put in them, change: a snapshot of another format is built again."""
 
 MEMORIES = "memories"
@@ -37,41 +34,6 @@ def connect(state: str) -> Snapshot:
     return sqlite3.connect(
         os.path.join(state, FILE_NAME), timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False
     )
-
-
-def open_current(root: str, state: str) -> Snapshot:
-    """The snapshot, first brought up to date if anyone has decided anything or the default branch has moved."""
-    if os.path.exists(os.path.join(state, FILE_NAME)):
-        db = connect(state)
-        if is_current(db, root, state):
-            return db
-        db.close()
-    from pathlib import Path
-
-    from memory_pipeline.project import Project
-    from memory_pipeline.recall.index import refresh
-
-    refresh(Project(Path(root), Path(state)))
-    return connect(state)
-
-
-def is_current(db: Snapshot, root: str, state: str) -> bool:
-    stamp = decided_stamp(root, state)
-    try:
-        known = db.execute("SELECT 1 FROM stamps WHERE stamp IN (?, ?)", (stamp, stamp + published_stamp(state)))
-        return known.fetchone() is not None and stored_format(db) == FORMAT
-    except sqlite3.DatabaseError:
-        return False
-
-
-def decided_stamp(root: str, state: str) -> str:
-    """Changes with the served ledger and the settings."""
-    return f"{served_stamp(root, state)}|{file_stamp(os.path.join(state, 'settings.toml'))}"
-
-
-def published_stamp(state: str) -> str:
-    """Changes whenever the warehouse is published."""
-    return f"|{file_stamp(os.path.join(state, 'warehouse.duckdb'))}"
 
 
 def setting(db: Snapshot, name: str) -> float:

@@ -2,6 +2,7 @@
 
 from memory_pipeline.errors import UserError
 from memory_pipeline.recall import snapshot
+from memory_pipeline.recall.freshness import open_current
 from memory_pipeline.recall.snapshot import marks
 
 _MOST = 10
@@ -10,7 +11,7 @@ _MOST = 10
 def standing_decisions(state: str, root: str, path: str) -> list[tuple[str, str, str]]:
     """The id, text and reasoning of approved decisions that name the file, or whose folder (not the root) holds it."""
     try:
-        db = snapshot.open_current(root, state)
+        db = open_current(root, state)
     except UserError:
         return []  # The gate must still work. Recall meets the same fault at this event, and logs it.
     regions = snapshot.regions_of(path)

@@ -60,5 +60,5 @@ def _explaining(tool: Callable[..., str]) -> Callable[..., str]:
 def _prepare(tools: Tools, stopping: threading.Event) -> None:
     """Loads the encoder and encodes the memories while the agent is still reading its prompt."""
     with suppress(UserError):  # The first call meets the same fault, and reports it.
-        while tools.project.state.is_dir() and not stopping.is_set() and tools.recaller.prepare_next():
-            pass
+        if tools.project.state.is_dir():
+            tools.recaller.prepare(stopping.is_set)

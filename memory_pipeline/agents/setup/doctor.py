@@ -23,6 +23,7 @@ from memory_pipeline.guard import git_install
 from memory_pipeline.guard import log as logs
 from memory_pipeline.project import Project
 from memory_pipeline.recall import snapshot
+from memory_pipeline.recall.freshness import open_current
 from memory_pipeline.settings import load_settings
 from memory_pipeline.sources.discovery import find_sources, places_searched
 from memory_pipeline.store import warehouse
@@ -114,7 +115,7 @@ def _memories(project: Project) -> Results:
     served, in_force = ledger.served(project), ledger.in_force(project)
     for path, cause in {path.name: (path, cause) for path, cause in served.problems + in_force.problems}.values():
         yield "problem", f"The ledger entry {path} is ignored: {cause}. Mend or delete it."
-    with closing(snapshot.open_current(str(project.root), str(project.state))) as db:
+    with closing(open_current(str(project.root), str(project.state))) as db:
         counts = dict(db.execute("SELECT shelf, count FROM shelves"))
     memories, tasks = counts.get(snapshot.MEMORIES, 0), counts.get(snapshot.TASKS, 0)
     yield "ok", f"Agents are served {memories} approved memories and {tasks} past tasks."

@@ -1,0 +1,186 @@
+import json
+import os
+import random
+import subprocess
+import tomllib
+
+import pytest
+
+from memory_pipeline.agents.setup import entries, json_text
+from memory_pipeline.agents.setup.install import installed_hook_commands, plan_install, plan_uninstall
+from memory_pipeline.agents.setup.layouts import hook_entries, layout_of
+from memory_pipeline.curation.decisions import remember
+from memory_pipeline.errors import UserError
+from memory_pipeline.llm.prompts import MARKER
+from memory_pipeline_tests.hook_client import AGENTS, HOOK, Agent
+from memory_pipeline_tests.support import cli, cli_json, commit, git
+
+every_agent = pytest.mark.parametrize("agent", AGENTS)
+THEIRS = '{"matcher": "Bash", "hooks": [{"type": "command", "command": "lint // all"}]}'
+SETTINGS = (
+    '{"theme": "sombre é", "hooks": {"PreToolUse": [' + THEIRS + ']}, "mcpServers": {"db": {"command": "db"}}}',
+    '\ufeff{\r\n\t// mine\r\n\t"version": 1,\r\n\t"limit": 1.50, /* keep */\r\n}\r\n',
+    '{\n    "version": 1,\n    "env": {"A": "\\u00e9"} // why\n}',
+)
+TOML = (
+    '# mine\nmodel = "x"  # why\n\n[mcp_servers.db]\ncommand = "db"\n\n[tui]\nbell = true\n',
+    "\ufeffmodel = 'é'\r\n# no final newline",
+)
+
+
+def files_under(*folders):
+    found = (path for folder in folders for path in folder.rglob("*") if ".git" not in path.parts)
+    return {path: path.is_file() and path.read_bytes() for path in found}
+
+
+def put(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(text.encode())
+
+
+def finding(project, check, expect=0):
+    return next(row for row in cli_json(project, "doctor", expect=expect) if row["check"] == check)
+
+
+@every_agent
+def test_installed_hooks_answer_and_uninstall_leaves_no_trace(project, home, agent):
+    remember(project, "The job queue is SQLite.", kind="decision")
+    before, excluded = files_under(project.root, home), (project.root / ".git/info/exclude").read_bytes()
+    status = git(project.root, "status", "--porcelain")
+    assert "memory-pipeline-hook" in cli(project, "install", agent).stdout
+    assert git(project.root, "status", "--porcelain") == status
+    assert finding(project, agent)["status"] == "ok"
+
+    client = Agent(project, agent)
+    payload = json.dumps(client.fields | {"hook_event_name": client.word_for("start")})
+    command = installed_hook_commands(project)[agent]
+    output = subprocess.check_output(
+        command, shell=True, input=payload, text=True, env=os.environ | {"PATH": os.defpath}
+    )
+    assert "SQLite" in output
+
+    cli(project, "uninstall", agent)
+    assert files_under(project.root, home) == before
+    assert (project.root / ".git/info/exclude").read_bytes() == excluded
+
+
+@every_agent
+@pytest.mark.parametrize("variant", range(len(SETTINGS)))
+@pytest.mark.parametrize("for_user", [False, True])
+def test_other_settings_stay_to_the_byte(project, home, agent, variant, for_user):
+    scope = None if for_user else project
+    layout = layout_of(agent, scope and project.root)
+    text = SETTINGS[variant].replace('{"theme"', '{"version": 1, "theme"')
+    put(layout.hooks, text)
+    put(layout.servers, TOML[variant % 2] if agent == "codex" else text)
+    before = files_under(project.root, home)
+
+    plan_install(agent, scope).carry_out()
+    installed = json_text.parse(layout.hooks.read_bytes().decode())
+    assert all(installed[key] == value for key, value in json_text.parse(text).items() if not isinstance(value, dict))
+    assert entries.our_server(layout.servers.read_bytes().decode(), is_toml=agent == "codex")["args"][-1] == "mcp"
+    assert plan_install(agent, scope).changes == []
+
+    plan_uninstall(agent, scope).carry_out()
+    assert files_under(project.root, home) == before
+
+
+def test_what_the_user_adds_later_survives(project):
+    plan_install("claude-code", project).carry_out()
+    path = layout_of("claude-code", project.root).hooks
+    settings = json.loads(path.read_text())
+    theirs = {"type": "command", "command": "mine"}
+    settings["hooks"]["SessionStart"][0]["hooks"].append(theirs)
+    path.write_text(json.dumps(settings | {"model": "big"}))
+    plan_uninstall("claude-code", project).carry_out()
+    assert json.loads(path.read_text()) == {"hooks": {"SessionStart": [{"hooks": [theirs]}]}, "model": "big"}
+
+
+def test_servers_in_an_inline_table():
+    text = 'mcp_servers = { db = { command = "db" } }  # mine\n'
+    added = entries.with_server(text, {"command": "x", "args": ["mcp"]}, is_toml=True)
+    assert set(tomllib.loads(added)["mcp_servers"]) == {"db", "memory-pipeline"}
+    removed = entries.without_server(added, is_toml=True)
+    assert tomllib.loads(removed) == tomllib.loads(text) and "# mine" in removed
+
+
+def test_a_moved_program_blocks_nothing_and_is_mended(project):
+    cli(project, "install", "gemini")
+    path = layout_of("gemini", project.root).hooks
+    good = path.read_text()
+    path.write_text(good.replace(HOOK, "/gone/memory-pipeline-hook"))
+    handler = json.loads(path.read_text())["hooks"]["BeforeTool"][0]["hooks"][0]
+    assert handler["timeout"] >= 1000
+    assert subprocess.run(handler["command"], shell=True, capture_output=True).returncode == 0
+    assert "no longer exists" in finding(project, "gemini", expect=1)["detail"]
+    assert installed_hook_commands(project) == {}
+    cli(project, "install", "gemini")
+    assert json.loads(path.read_text()) == json.loads(good)
+
+
+@pytest.mark.parametrize("text", ['{"a": 1\n<<<<<<< HEAD', "[]", '{"mcpServers": []}'])
+def test_a_bad_file_stops_every_change(project, text):
+    put(project.root / ".mcp.json", text)
+    before = files_under(project.root)
+    with pytest.raises(UserError, match=r"\.mcp\.json.*nothing was changed"):
+        plan_install("claude-code", project)
+    assert files_under(project.root) == before
+
+
+def test_a_link_in_the_checkout_cannot_lead_out_of_it(project, home):
+    (project.root / ".cursor").symlink_to(home)
+    assert "out of the repository" in cli(project, "install", "cursor", expect=1).stderr
+    assert not list(home.glob("*.json"))
+
+
+def test_a_dry_run_shows_the_change_and_hides_other_settings(project):
+    commit(project.root, {".mcp.json": '{\n  "key": "hush",\n  "other": 1\n}\n'})
+    before = files_under(project.root)
+    shown = cli(project, "install", "claude-code", "--dry-run").stdout
+    assert "SessionStart" in shown and "hush" not in shown and files_under(project.root) == before
+
+
+def test_a_moved_configuration_folder_is_used(tmp_path, monkeypatch):
+    monkeypatch.setenv("CODEX_HOME", str(tmp_path / "moved"))
+    plan_install("codex", None).carry_out()
+    assert "--known-repositories" in (tmp_path / "moved/hooks.json").read_text()
+
+
+def test_the_skill_delegates_to_a_subagent_with_one_tool(project):
+    for agent in AGENTS:
+        plan_install(agent, project).carry_out()
+        _, frontmatter, body = layout_of(agent, project.root).skill.read_text().split("---\n", 2)
+        assert MARKER in body and MARKER not in frontmatter and "run --model exchange" in body
+    assert "\ntools: mcp__memory-pipeline__exchange\n" in layout_of("claude-code", project.root).answerer.read_text()
+    codex = tomllib.loads(layout_of("codex", project.root).answerer.read_text())
+    assert (codex["features"], codex["web_search"]) == ({"shell_tool": False}, "disabled")
+
+
+def test_install_git_reaches_the_guard(project):
+    cli(project, "install", "git")
+    assert finding(project, "git")["status"] == "ok"
+    commit(project.root, {"a.py": "x = 1\n"})
+    cli(project, "uninstall", "git")
+    assert finding(project, "git")["status"] == "note"
+
+
+def test_any_json_is_restored_after_any_layout():
+    chance = random.Random(0)
+
+    def value(depth):
+        if depth == 0 or chance.random() < 0.3:
+            return chance.choice([1, -2.5, None, True, "", 'a "b" // c', "},]", "/* é */", "\\"])
+        members = [value(depth - 1) for _ in range(chance.randint(0, 3))]
+        return members if chance.random() < 0.5 else {f"k:{index}": item for index, item in enumerate(members)}
+
+    ours = hook_entries("codex", "memory-pipeline-hook codex")
+    for _ in range(100):
+        document = {"a": value(3), "hooks": {"PreToolUse": [value(2)]}, "z": value(2)}
+        text = json.dumps(document, indent=chance.choice([None, 0, 2, "\t"]), ensure_ascii=chance.random() < 0.5)
+        text = text.replace("\n", chance.choice(["\n", "\r\n", ' // a "note",\n', " /* ] */\n\n"]))
+        installed = entries.with_hooks(text, ours, versioned=False)
+        assert json_text.parse(installed)["hooks"]["PreToolUse"] == [
+            *document["hooks"]["PreToolUse"],
+            ours["PreToolUse"],
+        ]
+        assert entries.without_hooks(installed) == text
