@@ -42,6 +42,10 @@ class Passage:
     """For an agent's message, whether no tool call follows it before the person speaks."""
 
     @property
+    def key(self) -> tuple[str, str]:
+        return self.session_id, self.message_id
+
+    @property
     def sent(self) -> str:
         """The text as a model gets it."""
         return cut_middle(self.text, SENT_LIMITS[self.speaker])

@@ -1,0 +1,1 @@
+"""The built-in Screen and Extract tiers: small linear models that ship in the package."""

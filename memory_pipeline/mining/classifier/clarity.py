@@ -1,0 +1,95 @@
+"""How well a statement stands alone, to a reader who never saw the session."""
+
+import math
+import re
+from typing import NamedTuple
+
+from memory_pipeline.mining.tiers import Speaker
+from memory_pipeline.text.words import terms
+
+_CODE = re.compile(r"`[^`]*`")
+_AFTER_A_PRONOUN = (
+    r"is|was|are|were|should|would|will|can|could|must|needs?|has|have|does|did|means|makes|seems|looks|feels|way|"
+    r"in|to|as|on|for|with|into|too|and|but|so|again|first"
+)
+_POINTER = rf"(?:this|these|those)(?=\W*$|[,.]| (?:{_AFTER_A_PRONOUN})\b)"
+OPENS_ON_PRONOUN = re.compile(
+    r"^(?:(?:this|that|these|those|it|its|they|them|both|either|neither|which|otherwise|instead|same|because)\b|"
+    r"[這这那它그]|それ|これ)",
+    re.IGNORECASE,
+)
+
+
+class Flaw(NamedTuple):
+    factor: float
+    """What it multiplies a statement's strength by."""
+    pattern: re.Pattern[str]
+
+
+def _flaw(factor: float, *alternatives: str) -> Flaw:
+    return Flaw(factor, re.compile("|".join(alternatives), re.IGNORECASE))
+
+
+_FLAWS = {
+    "question": _flaw(0.35, r"[?？]", r"^(?:why|what|how|is|are|does|did|should)\b", r"還是說|还是说|嗎|吗"),
+    "opens on a pronoun": Flaw(0.55, OPENS_ON_PRONOUN),
+    "pronoun too early to have a referent": _flaw(0.6, rf"^(?:\S+ ){{1,4}}(?:it|them|{_POINTER}|that(?=\W*$|[,.]))\b"),
+    "points at something": _flaw(
+        0.7,
+        rf"\b{_POINTER}",
+        r"\b(?:above|below|here|the (?:first|second|third|last|other|same) (?:one|part|option)|as well|too\W*$)",
+        r"\b(?:this|these|that|those) (?!repo|project|codebase|app|machine|the\b|a\b|we\b|you\b|is\b|are\b|it\b)"
+        r"(?:pr|branch|change|fix|test|bug|issue|one|case|feature|plan|comment|file|field|function|part)",
+    ),
+    "numbered item": _flaw(
+        0.5,
+        r"\b(?:option|approach|step|task|phase|point|item|issue|finding|pr|case|commit|do) #?(?:\d+|[b-d])\b",
+        r"#\d",
+    ),
+    "log or table": _flaw(
+        0.3, r"\||[{};]\s*$|\d\d:\d\d:\d\d|\.\w{1,4}:\d+:\d|^\W*(?:error|warning|fatal|fail)\b.?:|[⏺⎿❯│✓✗]|\[REDACTED"
+    ),
+    "one machine or moment": _flaw(
+        0.6, r"/(?:Users|home|tmp)/|\b(?=[a-f]*\d)[0-9a-f]{7,40}\b|https?://|\blines? \d|\.\w{1,4}:\d|\[image|\s@\S"
+    ),
+}
+_FLAWS_OF: dict[Speaker, dict[str, Flaw]] = {
+    "human": {
+        "for now": _flaw(0.6, r"\b(?:now(?! on)|this time|just this once|for the moment|today|tomorrow|yet|still)\b"),
+        "unsure": _flaw(0.7, r"\b(?:maybe|perhaps|not sure|i wonder|wondering|i guess|might|probably|could)\b"),
+        "errand": _flaw(
+            0.6,
+            r"^(?:check|look|take a look|have a look|investigate|analy[sz]e|explain|tell me|show me|review|fix)\b",
+            r"^(?:continue|remove|delete|rename|change|revert|try|think|reflect|find|implement|go)\b",
+        ),
+        "story": _flaw(
+            0.6,
+            r"\bi (?:noticed|see|saw|can['’]?t|tried|just|did|was|am|have|had|got|ran|thought|need|asked?)\b",
+            r"\b(?:i['’]m|you (?:did|didn['’]?t|said|wrote|tried|added)|was|were|looking at|seems|looks)\b",
+        ),
+        # Typography that people do not type: it was pasted from a model's plan or review.
+        "pasted": _flaw(0.5, r"[—→]|^(?:high|medium|low|critical|minor|nit|p\d)\b\W*:|^consider\b"),
+    },
+    "agent": {
+        "own doings": _flaw(0.4, r"\b(?:let me|let's|i|my|i'll|i've|we need|we should|we could)\b"),
+        "of the moment": _flaw(
+            0.6, r"\b(?:now|currently|no longer|still|previously|was|were|wasn't|didn't|the fix|your|you're)\b"
+        ),
+        "unsure": _flaw(0.6, r"\b(?:maybe|perhaps|might|probably|likely|seems|would)\b"),
+        "change list": _flaw(0.5, r"(?:^|[—:-] )(?:add|fix|updat|remov|chang|creat|mov|replac)(?:e?d|e|ing)?\b"),
+        "unnamed subject": _flaw(
+            0.7, r"\b(?:the|our) (?:tests?|code|function|check|error|issue|problem|bug|comment|reviewer)\b"
+        ),
+        "fragment": _flaw(0.6, r"^(?:even though|although|while|whereas)\b[^,]*$"),
+    },
+}
+_FEWEST_TERMS: dict[Speaker, int] = {"human": 3, "agent": 7}
+_COMFORTABLE_LENGTH: dict[Speaker, int] = {"human": 160, "agent": 220}
+
+
+def clarity(text: str, speaker: Speaker) -> float:
+    """From 0 to 1, for a tidied statement."""
+    prose = _CODE.sub("`code`", text)
+    flaws = [flaw.factor for flaw in (_FLAWS | _FLAWS_OF[speaker]).values() if flaw.pattern.search(prose)]
+    substance = min(1.0, len(terms(text)) / _FEWEST_TERMS[speaker])
+    return math.prod(flaws) * substance * min(1.0, _COMFORTABLE_LENGTH[speaker] / max(1, len(text)))

@@ -1,0 +1,59 @@
+"""Turns a quotation into a line, by taking away the words that only tied it to the conversation."""
+
+import re
+
+from memory_pipeline.text.words import is_unspaced, one_line
+
+_INTERJECTION = (
+    r"no+|nope|nah|ah|u+m+|e+h+|ugh|wait|well|right|sure|cool|great|good|sorry|alright|again|now|first|second|finally|"
+    r"however|fyi|though|anyway|look|hey|perfect|thanks|interesting|i see|got it|agreed|exactly|in short|"
+    r"in other words|one more(?: thing)?|(?:good|great) (?:catch|point|question)|you(?:['’]re| are)(?: \w+)? right"
+)
+_CONNECTIVE = r"ok(?:ay)?|yes|yeah|yep|yup|oh|h+m+|so|and|but|or|also|then|please|pls|just|actually|basically|btw|plus"
+_PREAMBLE = (
+    r"i (?:still |also |just )?(?:think|feel(?: like)?|believe|mean)(?: that)?|(?:note|remember)(?: that|[,:])|"
+    r"keep in mind(?: that)?|(?:it )?turns out(?: that)?|(?:as i said|i told you)(?: before| already)?,|"
+    r"(?:the )?(?:real |actual |key |core |main )?(?:root cause|issue|problem|bug|insight|finding|catch|difference)"
+    r"(?: here)?(?: (?:is|was)(?: that|:)|:|(?: is| was)(?= the ))"
+)
+_FILLER = re.compile(
+    rf"^(?:(?:{_INTERJECTION}|{_CONNECTIVE})\s*(?:[,.!:;…—–]+(?!\w+[./])|-\s)|(?:{_CONNECTIVE}|{_PREAMBLE})\s|"
+    r"(?:不對|不对|好的?|對了|对了|另外|還有|还有|いや|いいえ|아니)[，、,。])\s*",
+    re.IGNORECASE,
+)
+_ASKS_TO = re.compile(
+    r"^(?:(?:can|could|would|will) (?:you|we|u)(?: please| maybe| also| just| now)*|let['’]?s(?: also| just| now)?|"
+    r"i(?:['’]d| would)? (?:like|want|need) you to) (?P<not>not )?",
+    re.IGNORECASE,
+)
+_TRAILER = re.compile(
+    r"(?:[\s,](?:please|pls|thanks|thank you|ok\?)|\s[:;]-?[()DP]|[\U0001f300-\U0001faff\u2600-\u27bf\ufe0f\u200d])"
+    r"[\s.!?]*$",
+    re.IGNORECASE,
+)
+_EMPHASIS = re.compile(r"(`[^`]*`)|\*\*|(?<!\S)([*_])([A-Za-z][A-Za-z ]*)\2(?!\w)")
+_LIST_ITEM = re.compile(r"\\?\s*\n\s*(?:[-*+•]|\d{1,3}[.)])\s+")
+_PLAIN_WORD = re.compile(r"[a-z]+(?:['’][a-z]+)?[,:]?(?: |$)")
+
+
+def tidy(quote: str) -> str:
+    lead, *items = _LIST_ITEM.split(quote)
+    text = _EMPHASIS.sub(lambda match: match[1] or match[3] or "", one_line(f"{lead} {'; '.join(items)}"))
+    if aside := re.fullmatch(r"\(([^()]*)\)\.?", text):
+        text = aside[1]
+    text = _without(_TRAILER, _without(_FILLER, text))
+    # "Can we X?" is a request, unless it offers a choice or goes on to ask something else.
+    if (asked := _ASKS_TO.match(text)) and not re.search(r"\?.*\?| or .*\?", text):
+        request = _without(_FILLER, text[asked.end() :]).replace("?", ".")
+        text = f"Do not {request}" if asked["not"] else request
+    text = text.rstrip(" ,;:\\，；")
+    if _PLAIN_WORD.match(text):
+        text = text[0].upper() + text[1:]
+    ends_open = text[-1:].isalnum() or text.endswith(("`", ")"))
+    return f"{text}." if ends_open and not is_unspaced(text[-1]) else re.sub(r"\.{2,}$", ".", text)
+
+
+def _without(pattern: re.Pattern[str], text: str) -> str:
+    while (shorter := pattern.sub("", text, count=1)) != text:
+        text = shorter
+    return text

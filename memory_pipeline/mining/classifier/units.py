@@ -1,0 +1,47 @@
+"""Cuts a message into the units that are scored and quoted: sentences, and short lists with their lead-in."""
+
+from dataclasses import dataclass, replace
+
+from memory_pipeline.mining.classifier.cues import cues
+from memory_pipeline.mining.classifier.tokens import tokens
+from memory_pipeline.mining.tiers import Passage
+from memory_pipeline.text.sentences import Sentence, sentences
+
+LONGEST_QUOTE = 360
+# Past this, a message is mostly something pasted or a long report, and the writer's own point is at either end.
+_HEAD, _TAIL = 3000, 1500
+_LONGEST_ITEM = 80
+
+
+@dataclass(frozen=True)
+class Unit:
+    sentence: Sentence
+    words: list[str]
+    cues: set[str]
+
+
+def units(passage: Passage) -> list[Unit]:
+    text = passage.text
+    found = [s for s in sentences(text) if s.start < _HEAD or s.end > len(text) - _TAIL]
+    if passage.speaker == "human":
+        found = _with_lists_joined(text, found)
+    read = ((sentence, sentence.text[: 2 * LONGEST_QUOTE]) for sentence in found)
+    return [Unit(s, words := tokens(start), cues(passage.speaker, start, words)) for s, start in read]
+
+
+def _with_lists_joined(text: str, found: list[Sentence]) -> list[Sentence]:
+    """Joins "Before each release:" and the few short steps under it, which mean nothing apart."""
+    joined: list[Sentence] = []
+    in_list = False
+    for sentence in found:
+        if (
+            in_list
+            and sentence.marker
+            and len(sentence.text) <= _LONGEST_ITEM
+            and sentence.end - joined[-1].start <= LONGEST_QUOTE
+        ):
+            joined[-1] = replace(joined[-1], text=text[joined[-1].start : sentence.end], end=sentence.end)
+        else:
+            joined.append(sentence)
+            in_list = sentence.text.rstrip("\\").endswith((":", "："))
+    return joined

@@ -1,0 +1,98 @@
+"""Takes one speaker's messages through the Screen and Extract tiers.
+
+The built-in tiers see every message of a new or changed session. A model's answers, from this run or an earlier one,
+then take the place of theirs, message by message.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from memory_pipeline.mining.classifier.builtin import BuiltinTiers
+from memory_pipeline.mining.model_results import model_answers
+from memory_pipeline.mining.model_tiers.factories import extract_for, screen_for
+from memory_pipeline.mining.passages import load_passages
+from memory_pipeline.mining.tiers import Done, Passage, Scores, Speaker, Statement
+from memory_pipeline.stage import Outcome, StageContext
+from memory_pipeline.store.tables.memories import Tier
+from memory_pipeline.text.ids import content_id
+from memory_pipeline.text.words import one_line
+
+REDONE = "session_id IN (SELECT unnest(?)) OR session_id NOT IN (SELECT session_id FROM sessions)"
+"""The rows that a stage replaces, given the sessions that it has just read."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Screened:
+    passage: Passage
+    scores: Done[Scores]
+    screen_tier: Tier
+    kept: bool
+    statements: Done[list[Statement]]
+    extract_tier: Tier
+
+    @property
+    def sent_chars(self) -> int:
+        return len(self.passage.sent) if self.kept else 0
+
+
+def screen_and_extract(
+    context: StageContext, stage: str, speaker: Speaker, store: Callable[[list[str], list[Screened]], None]
+) -> Outcome:
+    """Hands `store` the sessions that were read and their results. A session stays pending while a message waits."""
+    db = context.db
+    builtin = BuiltinTiers(speaker)
+    screen, extract = screen_for(context, speaker), extract_for(context, speaker)
+    version = content_id(builtin.version, screen.version if screen else "", extract.version if extract else "")
+    session_ids = context.pending_sessions(stage, version)
+    passages = load_passages(db, session_ids, speaker)
+
+    readings = {}
+    for done, passage in enumerate(passages, start=1):
+        readings[passage.key] = builtin.read(passage)
+        context.progress(f"Screening {speaker} messages", done, len(passages))
+    scores = {key: Done(reading.scores) for key, reading in readings.items()}
+
+    def best_first(candidates: Sequence[Passage]) -> list[Passage]:
+        return sorted(candidates, key=lambda passage: -scores[passage.key].value.p_lasting)
+
+    screened = model_answers(db, "screen", Scores, screen, passages, best_first(passages))
+    scores |= screened.latest
+    kept = {p.key for p in passages if builtin.keeps(p, scores[p.key].value, by_model=p.key in screened.latest)}
+    # What the screen has yet to decide on is not paid for a second time in the meantime.
+    ready = kept - {(row.session_id, row.message_id) for row in screened.open}
+    wanted = best_first([passage for passage in passages if passage.key in ready])
+    extracted = model_answers(db, "extract", list[Statement], extract, passages, wanted)
+
+    results = []
+    for passage in passages:
+        key = passage.key
+        found = extracted.latest.get(key) or Done(builtin.extract(readings[key]) if key in kept else [])
+        results.append(
+            Screened(
+                passage=passage,
+                scores=scores[key],
+                screen_tier="model" if key in screened.latest else "builtin",
+                kept=key in kept,
+                statements=Done(_checked(found.value, passage), found.call_id),
+                extract_tier="model" if key in extracted.latest else "builtin",
+            )
+        )
+
+    still_open = screened.open + extracted.open
+    unfinished = {row.session_id for row in still_open}
+    with context.finishing(stage, version, [s for s in session_ids if s not in unfinished]):
+        store(session_ids, results)
+    states = Counter(row.state for row in still_open)
+    counts: dict[str, int | float] = {"screened": len(passages), "kept": len(kept), "failed": states["failed"]}
+    return Outcome(counts, waiting=len(still_open))
+
+
+def _checked(statements: list[Statement], passage: Passage) -> list[Statement]:
+    """The statements that the passage bears out, once each."""
+    checked: dict[str, Statement] = {}
+    for statement in statements:
+        text = one_line(statement.text)
+        if text and statement.quote.strip() and statement.quote in passage.text:
+            checked.setdefault(text, replace(statement, text=text))
+    return list(checked.values())
