@@ -12,16 +12,15 @@ from memory_pipeline.text.encoder import DIMENSIONS, Vectors, embed
 from memory_pipeline.text.words import terms
 
 _TERM_SLOTS = 1024
-_MEANING_SHARE = 0.7
 # Keeps a handful of texts from giving extreme weights.
 _ASSUMED_TEXTS = 30
 
 
-def statement_vectors(texts: Sequence[str], db: Database | None = None) -> Vectors:
+def statement_vectors(texts: Sequence[str], db: Database | None = None, by_meaning: float = 0.7) -> Vectors:
     """A unit vector for each text, whose dot products are similarities.
 
-    Terms are weighed by their rarity among `texts`, so only vectors from one call compare. Rewordings score about
-    0.55 and up. So do opposites: see `text.polarity`.
+    Terms are weighed by their rarity among `texts`, so only vectors from one call compare. `by_meaning` is the
+    encoder's share of the score. By default rewordings score about 0.55 and up. So do opposites: see `text.polarity`.
     """
     term_lists = [terms(text) for text in texts]
     frequency = Counter(term for found in term_lists for term in set(found))
@@ -32,7 +31,7 @@ def statement_vectors(texts: Sequence[str], db: Database | None = None) -> Vecto
     for row, found in enumerate(term_lists):
         for term in dict.fromkeys(found):
             by_terms[row, hashes[term] % _TERM_SLOTS] += weights[term] if hashes[term] >> 31 else -weights[term]
-    meaning_share = np.array([_MEANING_SHARE * _readable(found) for found in term_lists], dtype=np.float32)[:, None]
+    meaning_share = np.array([by_meaning * _readable(found) for found in term_lists], dtype=np.float32)[:, None]
     by_terms *= np.sqrt(1 - meaning_share) / np.maximum(np.linalg.norm(by_terms, axis=1, keepdims=True), 1e-6)
     vectors[:, :DIMENSIONS] = embed(texts, db) * np.sqrt(meaning_share)
     return vectors

@@ -12,7 +12,6 @@ from memory_pipeline.stage import Outcome, StageContext
 from memory_pipeline.store.database import Database
 from memory_pipeline.store.tables.judgements import ShardRelation
 from memory_pipeline.store.tables.memories import Citation, GroupedMemory, MemoryAlias, MemoryConflict, Shard
-from memory_pipeline.text.similarity import statement_vectors
 
 
 def group_shards(context: StageContext) -> Outcome:
@@ -22,7 +21,7 @@ def group_shards(context: StageContext) -> Outcome:
     for shard in db.select(Shard, "ORDER BY timestamp, shard_id"):
         (by_topic[shard.kind, shard.topic] if shard.topic else free).append(shard)
 
-    statements = Statements(free, statement_vectors([shard.text for shard in free], db))
+    statements = Statements(free, db)
     waiting = _ask_judge(context, statements)
     statements.learn(db.select(ShardRelation))
     groups = [*by_topic.values(), *statements.groups()]

@@ -4,17 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 
+from memory_pipeline.store.database import Database
 from memory_pipeline.store.tables.judgements import ShardRelation
 from memory_pipeline.store.tables.memories import Shard
 from memory_pipeline.text.clustering import Pair, agglomerate, close_pairs, mean_similarity
-from memory_pipeline.text.encoder import Vectors
 from memory_pipeline.text.polarity import may_differ, opposed
+from memory_pipeline.text.similarity import statement_vectors
 
-_WORTH_ASKING = 0.36
-_SAME_SUBJECT = 0.5
-_REWORDING = 0.56
+# Within one team everything is on related subjects, so shared terms tell more than usual.
+_BY_MEANING = 0.5
+_WORTH_ASKING = 0.3
+_SAME_SUBJECT = 0.45
+_REWORDING = 0.46
 # An agent's findings about one module share most of their words without being the same finding.
-_REWORDED_FACT = 0.68
+_REWORDED_FACT = 0.58
 _VERBATIM = 0.99
 _LIKELY_MEANT = 0.5
 _MEMBERS_COMPARED = 12
@@ -28,10 +31,10 @@ class Contradiction:
 
 
 class Statements:
-    def __init__(self, shards: Sequence[Shard], vectors: Vectors) -> None:
+    def __init__(self, shards: Sequence[Shard], db: Database) -> None:
         self._shards = shards
-        self._vectors = vectors
-        self._pairs = close_pairs(vectors, _WORTH_ASKING)
+        self._vectors = statement_vectors([shard.text for shard in shards], db, _BY_MEANING)
+        self._pairs = close_pairs(self._vectors, _WORTH_ASKING)
         self._number = {shard.shard_id: number for number, shard in enumerate(shards)}
         self._answers: dict[int, dict[int, ShardRelation]] = {}
 
