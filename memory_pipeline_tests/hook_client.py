@@ -51,7 +51,7 @@ class Agent:
         payload = self.fields | {"hook_event_name": self.word_for(step)} | fields
         output = run_hook(self.project, json.dumps(payload).encode(), self.name)
         assert not faults(self.project)
-        assert "allow" not in output
+        assert '"allow"' not in output
         return json.loads(output) if output else {}
 
     def context(self, step, **fields):

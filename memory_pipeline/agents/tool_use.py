@@ -28,7 +28,12 @@ _EXIT_CODE_LINES = ("exit code", "process exited with code")
 
 def text_in(fields: Fields, *names: str) -> str:
     """The first of these fields that holds text."""
-    return next((value for name in names if isinstance(value := fields.get(name), str) and value), "")
+    return _whole(next((value for name in names if isinstance(value := fields.get(name), str) and value), ""))
+
+
+def _whole(text: str) -> str:
+    """JSON can carry half a character, which SQLite cannot."""
+    return text.encode(errors="replace").decode()
 
 
 def fields_of(value: object) -> Fields:
@@ -67,7 +72,7 @@ def edits_of(tool_name: str, tool_input: Fields) -> list[FileEdit]:
         return parse_patch(text_in(tool_input, "command", "cmd", "patch", "input"))
     content = tool_input.get("content", tool_input.get("contents"))
     if isinstance(content, str):
-        return [FileEdit(path, content=content)]
+        return [FileEdit(path, content=_whole(content))]
     listed = tool_input.get("edits")
     changes = [fields_of(change) for change in listed] if isinstance(listed, list) else [tool_input]
     replacements = tuple(_replacement(change) for change in changes if "old_string" in change)
@@ -84,7 +89,7 @@ def output_of(result: object) -> str:
     """What a tool printed."""
     if fields := fields_of(result):
         return "\n".join(filter(None, (output_of(fields.get(name)) for name in _OUTPUT_FIELDS)))
-    return result if isinstance(result, str) else ""
+    return _whole(result) if isinstance(result, str) else ""
 
 
 def reports_failure(result: object) -> bool:

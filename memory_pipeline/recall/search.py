@@ -10,17 +10,20 @@ from memory_pipeline.recall.intent import only_asks
 from memory_pipeline.recall.snapshot import Item, Snapshot, marks, name_key, path_key
 from memory_pipeline.text.words import cut_middle
 
-MEANING = 0.6
-TOPICS = 0.6
-WORDS = 0.15
+MEANING = 0.5
+TOPICS = 0.7
+COVERAGE = 0.1
+WORDS = 0.35
 NAMES = 0.15
 PLACE = 0.08
 STANDING = 0.01
-QUESTION = 0.3
+QUESTION = 0.35
 """What a plain question loses, in so far as the item does not hold its words."""
-ENOUGH = 0.34
+ENOUGH = 0.35
 
 _MOST_CHARACTERS = 1500
+_SHORT_QUERY, _SHORT_ITEM = 8.0, 12
+"""In words. One word in common does not make two short texts alike."""
 _SHORTLIST = 30
 _FEWEST_ITEMS = 100
 """Rarity is reckoned as if there were at least this many, so that a score means the same in a young ledger."""
@@ -52,6 +55,7 @@ class Query:
             topic: count**0.5 * self._topic_weights.get(topic, 1.0) for topic, count in features.topics.items()
         }
         self._terms = {term: self._rarity(self._frequencies.get(term, 0)) for term in sorted(features.terms)}
+        self._weight = sum(self._terms.values())
         # An unknown word that no item holds is more likely a name or a slip than the subject.
         unknown = sum(1 if term in self._frequencies else 0.25 for term in features.unknown)
         self._length = math.hypot(*features.vector, RARE_WORD_LENGTH * unknown**0.5)
@@ -82,22 +86,20 @@ class Query:
         product = sum(map(mul, self._features.vector, memoryview(vector).cast("i")))
         product += RARE_WORD_LENGTH**2 * len(own_terms & self._features.unknown)
         meaning = product / (self._length * length or 1)
-        covered = self._covered(own_terms, set(cues.split()))
+        shared = math.fsum(self._terms[term] for term in own_terms & self._terms.keys())
+        shared += math.fsum(self._terms[term] for term in self._terms.keys() & cues.split()) / 2
+        covered = shared / (self._weight or 1)
         score = (
             MEANING * meaning
             + TOPICS * self._shared_topics(topics.split())
-            + WORDS * covered
+            + COVERAGE * covered
+            + WORDS * shared / (max(self._weight, _SHORT_QUERY) * max(len(own_terms), _SHORT_ITEM)) ** 0.5
             + NAMES * (not self._features.names.isdisjoint(names.split()))
             + PLACE * self._nearness(item, names.split())
             + STANDING * _standing(item)
             - QUESTION * self._only_asks * (1 - covered)
         )
         return Match(item, score)
-
-    def _covered(self, terms: set[str], cues: set[str]) -> float:
-        """The share of the query's words that the item holds, by their rarity."""
-        held = sum(weight * (1 if term in terms else 0.5 * (term in cues)) for term, weight in self._terms.items())
-        return held / (sum(self._terms.values()) or 1)
 
     def _shared_topics(self, topics: list[str]) -> float:
         """A cosine, damped so that one common topic on each side is not a perfect match."""
