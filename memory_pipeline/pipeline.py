@@ -76,7 +76,7 @@ STAGES = (
         "inputs",
         "guard.load:load_guard_log",
         after="hook_log git",
-        fills="guard_log injections silent_reverts",
+        fills="guard_log injections silent_reverts history_scans",
         does="What the hooks logged, and the silent reverts in recent history.",
     ),
     _stage(

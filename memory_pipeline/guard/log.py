@@ -22,10 +22,11 @@ MIGRATIONS: tuple[str, ...] = (
         id INTEGER PRIMARY KEY AUTOINCREMENT, at REAL NOT NULL, kind TEXT NOT NULL, session_id TEXT NOT NULL,
         agent TEXT NOT NULL, worktree TEXT NOT NULL, branch TEXT NOT NULL, commit_id TEXT NOT NULL,
         path TEXT NOT NULL, request TEXT NOT NULL, note TEXT NOT NULL,
-        added TEXT NOT NULL, removed TEXT NOT NULL, added_text TEXT NOT NULL
+        hunks TEXT NOT NULL, added_text TEXT NOT NULL
     );
     CREATE INDEX entries_by_path ON entries (path, at);
-    CREATE INDEX entries_by_worktree ON entries (worktree, at, path);
+    CREATE INDEX entries_by_worktree ON entries (worktree, at, kind, path);
+    CREATE INDEX reasons ON entries (at) WHERE kind = 'reason';
     CREATE TABLE sessions (
         session_id TEXT PRIMARY KEY, agent TEXT NOT NULL, worktree TEXT NOT NULL, active_at REAL NOT NULL,
         ended INTEGER NOT NULL DEFAULT 0, request TEXT NOT NULL DEFAULT '', doing TEXT NOT NULL DEFAULT ''
@@ -38,8 +39,8 @@ MIGRATIONS: tuple[str, ...] = (
         PRIMARY KEY (session_id, worktree, path)
     );
     CREATE TABLE files (
-        worktree TEXT, path TEXT, at REAL NOT NULL, stamp TEXT NOT NULL, hashes BLOB NOT NULL, editor TEXT NOT NULL,
-        PRIMARY KEY (worktree, path)
+        worktree TEXT, path TEXT, at REAL NOT NULL, stamp TEXT NOT NULL, hashes TEXT NOT NULL,
+        expected INTEGER NOT NULL, PRIMARY KEY (worktree, path)
     );
     CREATE TABLE cache (key TEXT PRIMARY KEY, at REAL NOT NULL, stamp TEXT NOT NULL, value TEXT NOT NULL);
     CREATE TABLE seen (session_id TEXT, key TEXT, PRIMARY KEY (session_id, key)) WITHOUT ROWID;

@@ -10,7 +10,7 @@ class GuardEntry(Row, kw_only=True):
 
     entry_id: Annotated[int, "Its order in the log"]
     timestamp: Annotated[datetime, "When it happened"]
-    kind: Annotated[str, "A change: edit, shell or recovery. Otherwise claim, reason, held, refused or loss"]
+    kind: Annotated[str, "A change: edit or shell. Otherwise claim, reason, held, refused, loss or recovery"]
     session_id: Annotated[str, "The session that acted"]
     agent: Annotated[str, "Its program"]
     worktree: Annotated[str, "The checkout's folder"]
@@ -49,3 +49,11 @@ class SilentRevert(Row, kw_only=True):
     undone_subject: Annotated[str, "Its subject"]
     removed: Annotated[list[str], "Lines that the undone commit wrote and that are gone, redacted"]
     restored: Annotated[list[str], "Lines that the undone commit took out and that are back, redacted"]
+
+
+@table("history_scans", "inputs")
+class HistoryScan(Row, kw_only=True):
+    """The scan that filled `silent_reverts`."""
+
+    inputs: Annotated[str, "Changes with the commit checked out, the trunk, the recent days and what is silenced"]
+    commits: Annotated[int, "How many commits it covered"]

@@ -1,0 +1,1 @@
+"""Finds silent reverts from git history alone."""
