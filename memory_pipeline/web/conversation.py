@@ -10,12 +10,14 @@ from memory_pipeline.web.paging import Offset, Record, page
 
 TURNS = """
     SELECT message_id, position, timestamp, author, via, text, false AS failed, false AS rejected,
-           NULL AS result_message_id
+           NULL AS request_id, NULL AS result_message_id
     FROM messages WHERE session_id = $session_id
     UNION ALL
     SELECT NULL, position, timestamp, 'tool', action,
-           coalesce(nullif(argument, ''), nullif(array_to_string(paths, ', '), ''), tool), failed, rejected,
-           result_message_id
+           CASE WHEN argument = '' THEN coalesce(nullif(array_to_string(paths, ', '), ''), tool)
+                WHEN action = 'search' AND NOT contains(argument, paths[1]) THEN argument || '  in ' || paths[1]
+                ELSE argument END,
+           failed, rejected, message_id, result_message_id
     FROM tool_calls WHERE session_id = $session_id"""
 TURN_ORDER = "position, author = 'tool', message_id"
 
@@ -50,7 +52,9 @@ def excerpt(text: str, start: int, end: int, margin: int = _CONTEXT_LENGTH) -> s
 
 def around_quote(text: str, quote: str) -> str:
     start = max(0, text.find(quote))
-    return excerpt(text, start, start + len(quote))
+    end = start + len(quote)
+    before, after = (re.sub(r"\n\s*\n", "\n", part) for part in (text[:start], text[end:]))
+    return excerpt(before + text[start:end] + after, len(before), len(before) + len(quote))
 
 
 def _surroundings(db: Database, citation: Record) -> list[Record]:
@@ -68,6 +72,10 @@ def _surroundings(db: Database, citation: Record) -> list[Record]:
     if cited["via"] == "tool_error":
         before = [turn for turn in earlier if turn["result_message_id"] == cited["message_id"]][-1:]
         after = later[:_CALLS_AFTER_AN_ERROR]
+    elif cited["via"] == "delegation":
+        reports = {turn["result_message_id"] for turn in turns if turn["request_id"] == cited["message_id"]} - {None}
+        before = [turn for turn in earlier if _is_prose(turn) and turn["via"] != "delegation"][-1:]
+        after = [turn for turn in later if turn["message_id"] in reports]
     else:
         # A turn that follows a tool call is often about that call, so it is shown beside the last thing said.
         before = [turn for turn in earlier[:-1] if _is_prose(turn) and not _is_prose(earlier[-1])][-1:] + earlier[-1:]

@@ -19,11 +19,11 @@ _NODES: dict[str, dict[str, tuple[str, str | None]]] = {
     },
     "screened": {
         "human-kept": ("May be lasting", "human"),
-        "human-dropped": ("About one task", None),
+        "human-dropped": ("Likely one-off", None),
         "agent-kept": ("May hold a fact", "agent"),
-        "agent-dropped": ("Plans and progress", None),
-        "errors-kept": ("Known fault", "errors"),
-        "errors-dropped": ("Ordinary failure", None),
+        "agent-dropped": ("Likely no fact", None),
+        "errors-kept": ("Recognized", "errors"),
+        "errors-dropped": ("Other failures", None),
         "research-kept": ("Asked again", "research"),
         "research-dropped": ("Asked once", None),
     },
@@ -45,6 +45,7 @@ _NODES: dict[str, dict[str, tuple[str, str | None]]] = {
         "candidate": ("Candidates", None),
     },
 }
+_FRUITFUL = ("proposed", "approved")
 _COLUMN_OF = {node: column for column, nodes in _NODES.items() for node in nodes}
 
 _WAYS = """
@@ -70,15 +71,18 @@ _WAYS = """
 
 
 def diagram(db: Database) -> Record:
-    """`links` count every message, and `fruitful_links` only those that reached a memory."""
+    """`links` count every message, and `fruitful_links` only those behind a proposed or approved memory."""
     links: Counter[tuple[str, str]] = Counter()
     fruitful_links: Counter[tuple[str, str]] = Counter()
     for *way, messages in db.tuples(f"SELECT {', '.join(_NODES)}, count(*) FROM ({_WAYS}) GROUP BY ALL ORDER BY ALL"):
         steps = dict.fromkeys(pairwise(filter(None, way)), messages)
         links.update(steps)
-        fruitful_links.update(steps if all(way) else {})
+        fruitful_links.update(steps if way[-1] in _FRUITFUL else {})
+    memories = dict(
+        db.tuples("SELECT status, count(*) FROM memories SEMI JOIN citations USING (memory_id) GROUP BY status")
+    )
     nodes = [
-        {"id": node, "column": column, "label": label, "tone": tone}
+        {"id": node, "column": column, "label": label, "tone": tone, "memories": memories.get(node)}
         for column, nodes in enumerate(_NODES.values())
         for node, (label, tone) in nodes.items()
     ]
@@ -95,7 +99,7 @@ def messages_through(db: Database, through: str, fruitful: bool = False, offset:
     if not _COLUMN_OF.keys() >= set(nodes):
         raise UserError("The diagram has no such band. Choose one by clicking on it.")
     wanted = {_COLUMN_OF[node]: node for node in nodes}
-    conditions = [f"{column} = ${column}" for column in wanted] + ["status IS NOT NULL"] * fruitful
+    conditions = [f"{column} = ${column}" for column in wanted] + [f"status IN {_FRUITFUL}"] * fruitful
     query = f"""SELECT ways.*, person, started_at AS timestamp FROM ({_WAYS}) ways JOIN sessions USING (session_id)
                 WHERE {" AND ".join(conditions)}"""
     order = "rank, score DESC, timestamp DESC, session_id, message_id"

@@ -5,7 +5,9 @@ from typing import Literal
 
 from memory_pipeline.curation import decisions
 from memory_pipeline.curation.catalogue import Catalogue, has_warehouse, load_catalogue
+from memory_pipeline.curation.health.silences import silenced
 from memory_pipeline.curation.placement import destination
+from memory_pipeline.curation.report.findings import health_findings
 from memory_pipeline.curation.wording import checked_region, visible
 from memory_pipeline.project import Project
 from memory_pipeline.settings import load_settings
@@ -46,6 +48,7 @@ def details(project: Project, id: str) -> Record:
     flag = catalogue.flag(memory.memory_id)
     witnesses: list[Record] = []
     opposite_ids: list[str] = []
+    health = []
     if has_warehouse(project):
         with warehouse.reading(project) as db:
             witnesses = db.records(
@@ -53,6 +56,7 @@ def details(project: Project, id: str) -> Record:
                    WHERE memory_id = ? GROUP BY person ORDER BY sessions DESC, person""",
                 [memory.memory_id],
             )
+            health = health_findings(db, without=silenced(project.root))
             opposite_ids = db.column(
                 """SELECT if(memory_id = $1, other_id, memory_id) FROM memory_conflicts
                    WHERE $1 IN (memory_id, other_id) ORDER BY 1""",
@@ -62,6 +66,7 @@ def details(project: Project, id: str) -> Record:
         "destination": destination(project, load_settings(project), catalogue, memory),
         "flag": flag and {"by": flag.by, "reason": flag.reason},
         "witnesses": witnesses,
+        "findings": [rows for rows in health if memory.memory_id in (rows[0].memory_id, rows[0].other_memory_id)],
         "opposites": [_row(catalogue, catalogue.by_id[other]) for other in opposite_ids if other in catalogue.by_id],
     }
 

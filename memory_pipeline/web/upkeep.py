@@ -9,8 +9,6 @@ from memory_pipeline.errors import UserError
 from memory_pipeline.project import Project
 from memory_pipeline.settings import load_settings
 from memory_pipeline.store import warehouse
-from memory_pipeline.store.database import Database
-from memory_pipeline.store.tables.curation import HealthFinding
 from memory_pipeline.text.ids import content_id
 from memory_pipeline.web.paging import Record
 
@@ -18,7 +16,7 @@ from memory_pipeline.web.paging import Record
 def health(project: Project) -> Record:
     with warehouse.reading(project) as db:
         return {
-            "findings": _open_findings(project, db),
+            "findings": findings.health_findings(db, without=silenced(project.root)),
             "reverts": findings.silent_reverts(db),
             "problems": findings.unfinished_work(db),
         }
@@ -28,17 +26,11 @@ def count_findings(project: Project) -> int:
     if not has_warehouse(project):
         return 0
     with warehouse.reading(project) as db:
-        return len(_open_findings(project, db)) + len(findings.silent_reverts(db))
+        return len(findings.health_findings(db, without=silenced(project.root))) + len(findings.silent_reverts(db))
 
 
 def silence(project: Project, id: str, reason: str) -> None:
     silence_finding(project, id, reason)
-
-
-def _open_findings(project: Project, db: Database) -> list[HealthFinding]:
-    """The last run's findings, without those silenced since."""
-    quiet = silenced(project.root)
-    return [row for row in findings.health_findings(db) if row.finding_id not in quiet]
 
 
 def plan(project: Project) -> Record:

@@ -1,5 +1,7 @@
 """What needs a person's attention, in the order that the report and the review page both show it."""
 
+from collections import defaultdict
+from collections.abc import Container
 from typing import Any
 
 from memory_pipeline.mining.wording import counted
@@ -19,10 +21,14 @@ _WAITING_FOR = {
 }
 
 
-def health_findings(db: Database) -> list[HealthFinding]:
-    """Lines that mislead come first, and among them those that most sessions met."""
+def health_findings(db: Database, without: Container[str] = ()) -> list[list[HealthFinding]]:
+    """Each finding with its twins in other files. Those that mislead the most sessions come first."""
     order = "finding IN ('duplicate', 'unused'), finding = 'ignored', sessions DESC, file, line, finding_id"
-    return db.select(HealthFinding, f"ORDER BY {order}")
+    twins = defaultdict(list)
+    for row in db.select(HealthFinding, f"ORDER BY {order}"):
+        if row.finding_id not in without:
+            twins[row.finding, row.text, row.detail].append(row)
+    return list(twins.values())
 
 
 def silent_reverts(db: Database) -> list[SilentRevert]:

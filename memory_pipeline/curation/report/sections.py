@@ -16,38 +16,44 @@ _MOST_ENTRIES = 20
 _MOST_ROWS = 12
 _QUOTES_EACH = 2
 _QUOTE_LENGTH = 240
+_SPEAKERS = {"human": "{}", "agent": "{}'s agent", "harness": "an error in {}'s session"}
 _REMOVABLE = ("duplicate", "unused")
 
 
 def fix_first(db: Database) -> Section:
-    found = [row for row in findings.health_findings(db) if row.finding not in _REMOVABLE]
+    found = [twins for twins in findings.health_findings(db) if twins[0].finding not in _REMOVABLE]
     lead = "Agents are told these things today, and they are wrong or do not work. Mend or delete them."
     return _health("Fix first", lead if found else "No instruction was found stale, contradicted or ignored.", found)
 
 
 def removals(db: Database) -> Section | None:
-    found = [row for row in findings.health_findings(db) if row.finding in _REMOVABLE]
+    found = [twins for twins in findings.health_findings(db) if twins[0].finding in _REMOVABLE]
     return _health("Lines to remove", "Each takes an agent's attention and adds nothing.", found) if found else None
 
 
-def _health(title: str, lead: str, found: list[HealthFinding]) -> Section:
+def _health(title: str, lead: str, found: list[list[HealthFinding]]) -> Section:
     entries = [
-        Entry(row.finding, row.text, f"`{row.file}:{row.line}`" if row.file else f"`{row.memory_id}`", row.detail)
-        for row in found[:_MOST_ENTRIES]
+        Entry(row.finding, row.text, listed_as_code(map(_place, [row, *twins])), row.detail)
+        for row, *twins in found[:_MOST_ENTRIES]
     ]
     return Section(title, lead, entries, notes=_rest(found, _MOST_ENTRIES, "review"))
+
+
+def _place(row: HealthFinding) -> str:
+    return f"{row.file}:{row.line}" if row.file else f"memory {row.memory_id}"
 
 
 def proposals(db: Database) -> Section:
     proposed = db.select(Memory, "WHERE status = 'proposed' ORDER BY rank")
     best = proposed[:_MOST_ENTRIES]
     quotes = defaultdict(list)
-    for memory_id, quote, person, timestamp in db.tuples(
-        f"""SELECT memory_id, c.quote, person, timestamp FROM citations c JOIN shards USING (shard_id)
-            WHERE position <= {_QUOTES_EACH} AND list_contains(?, memory_id) ORDER BY memory_id, position""",
+    for memory_id, quote, author, person, day in db.tuples(
+        f"""SELECT memory_id, c.quote, author, person, s.timestamp::DATE FROM citations c JOIN shards s USING (shard_id)
+            JOIN messages m ON m.session_id = c.session_id AND m.message_id = c.message_id
+            WHERE c.position <= {_QUOTES_EACH} AND list_contains(?, memory_id) ORDER BY memory_id, c.position""",
         [[memory.memory_id for memory in best]],
     ):
-        source = f"{person}, {timestamp:%Y-%m-%d}" if timestamp else person
+        source = _SPEAKERS[author].format(person) + (f", {day}" if day else "")
         quotes[memory_id].append(Quote(cut_middle(quote, _QUOTE_LENGTH), source))
     entries = [Entry(m.kind, m.text, _support(m), m.reasoning, quotes[m.memory_id]) for m in best]
     lead = (
@@ -95,7 +101,7 @@ def missing_notes(db: Database) -> Section | None:
     entries = [
         Entry(
             "missing",
-            topic.subject,
+            f"A note on {topic.subject}",
             f"{counted(topic.sessions, 'session')} · {counted(topic.effort, 'tool call')}",
             f"Agents found the answer in {listed_as_code(topic.paths[:3])}." if topic.paths else "",
             [Quote(cut_middle(topic.question, _QUOTE_LENGTH), "a typical question")],

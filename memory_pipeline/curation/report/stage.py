@@ -1,6 +1,6 @@
 """The `report` stage."""
 
-from memory_pipeline.curation.report import sections
+from memory_pipeline.curation.report import findings, sections
 from memory_pipeline.curation.report.document import Report, Section, headcount
 from memory_pipeline.curation.report.html import as_html
 from memory_pipeline.curation.report.markdown import as_markdown
@@ -44,7 +44,7 @@ def _report(context: StageContext) -> Report:
         lead=f"Mined from {counted(sessions, 'session')} of {headcount(people)}{period}. "
         "This report quotes transcripts, so read it before you share it.",
         figures=[
-            ("to fix or remove", db.value("SELECT count(*) FROM memory_health")),
+            ("to fix or remove", len(findings.health_findings(db))),
             ("proposed", statuses.get("proposed", 0)),
             ("approved", statuses.get("approved", 0)),
             ("already written", statuses.get("known", 0)),

@@ -7,6 +7,9 @@ export const dollars = (value) => (value == null ? "unknown" : `$${value.toFixed
 /** The parts that are there, with dots between. */
 export const joined = (...parts) => parts.filter(Boolean).join(" · ");
 
+/** Where a health finding and its twins stand. */
+export const places = (twins) => twins.map((row) => (row.file ? `${row.file}:${row.line}` : "approved memory")).join(", ");
+
 // The warehouse keeps times in UTC, without a zone.
 const formatted = (time, options) => (time ? new Date(`${time}Z`).toLocaleString("en-GB", options) : "");
 export const day = (time) => formatted(time, { dateStyle: "medium" });

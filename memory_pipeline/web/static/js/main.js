@@ -70,6 +70,9 @@ async function showCounts() {
 
 function handleKey(event) {
   if (event.ctrlKey || event.metaKey || event.altKey || event.target.closest("form, dialog")) return;
+  // After a click beside an unfinished edit, a key must not decide on the old wording.
+  const editing = main.querySelector("form textarea");
+  if (editing && event.key.length === 1 && !event.target.matches("input, select, button")) return editing.focus();
   if (event.target.matches("input[type=search], select")) {
     if (event.key === "Escape" || (event.key === "Enter" && event.target.type === "search")) {
       event.preventDefault();

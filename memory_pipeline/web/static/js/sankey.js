@@ -1,6 +1,6 @@
-// Draws nodes {id, column, label, tone} and links {source, target, value} as a Sankey diagram.
+// Draws nodes {id, column, label, tone, memories} and links {source, target, value} as a Sankey diagram.
 import { svg } from "./dom.js";
-import { number } from "./format.js";
+import { count, number } from "./format.js";
 
 const [WIDTH, TOP, BAND_SPACE, NODE_WIDTH, LABEL_SPACE] = [1116, 30, 290, 10, 160];
 const [GAP, THINNEST, SLOT] = [9, 1.5, 15];
@@ -22,7 +22,7 @@ function layOut(givenNodes, givenLinks, columnCount) {
   for (const node of nodes) {
     const most = (read) => Math.max(sum(node.from, read), sum(node.to, read));
     Object.assign(node, { value: most((link) => link.value), height: most((link) => link.width), x: columnX(node.column) });
-    const slot = Math.max(node.height, SLOT);
+    const slot = Math.max(node.height, node.memories ? 2 * SLOT : SLOT);
     node.y = used[node.column] + (slot - node.height) / 2;
     used[node.column] += slot + GAP;
   }
@@ -76,7 +76,10 @@ export function sankey(givenNodes, givenLinks, headings, chosenIds, open) {
   const band = (link) => control("path.band", [link.start, link.end], link.value, { d: outline(link), "data-tone": link.end.tone && link.start.tone });
   const bar = (node) => control("rect.node", [node], node.value, { x: node.x, y: node.y, width: NODE_WIDTH, height: node.height, rx: 1.5, "data-tone": node.tone });
   const label = (node) =>
-    svg("text", { x: node.x + NODE_WIDTH + 7, y: node.y + node.height / 2, dy: "0.35em" }, node.label, svg("tspan.count", { dx: 6 }, number(node.value)));
+    svg("text", { x: node.x + NODE_WIDTH + 7, y: node.y + node.height / 2, dy: "0.35em" }, node.label, [
+      svg("tspan.count", { dx: 6 }, number(node.value)),
+      node.memories && svg("tspan.count", { x: node.x + NODE_WIDTH + 7, dy: "1.25em" }, `in ${count(node.memories, "memory", "memories")}`),
+    ]);
   const chart = svg(
     "svg.sankey",
     { viewBox: `0 0 ${WIDTH} ${height}`, role: "group", "aria-label": "How messages became memories" },

@@ -27,11 +27,17 @@ export function choice(label, options, chosen, onchange = () => {}) {
 
 export function searchBox(label, value, onsearch) {
   let timer;
-  const oninput = (event) => {
-    clearTimeout(timer);
-    timer = setTimeout(() => event.target.isConnected && onsearch(event.target.value.trim()), 200);
+  const search = () => {
+    if (!box.isConnected || box.value.trim() === value) return;
+    value = box.value.trim();
+    onsearch(value);
   };
-  return h("input", { type: "search", placeholder: label, "aria-label": label, value, oninput });
+  const oninput = () => {
+    clearTimeout(timer);
+    timer = setTimeout(search, 200);
+  };
+  const box = h("input", { type: "search", placeholder: label, "aria-label": label, value, oninput, onchange: search });
+  return box;
 }
 
 /** Lines that begin with + or - are colored. */

@@ -33,7 +33,7 @@ export async function showFlow({ through }) {
   draw();
   const element = h(
     "div.page",
-    heading("From messages to memories", "Each band is a number of messages. A message with several statements follows its best-ranked one."),
+    heading("From messages to memories", "Each band is a number of messages. Gray bands stopped short of the queue."),
     fruitful_links.length && h("div.toolbar", checkbox("Show what was dropped", true, toggleDropped)),
     chart,
     rows,

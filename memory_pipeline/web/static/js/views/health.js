@@ -1,7 +1,7 @@
 // What is wrong with the instructions as they stand, and with recent history.
 import { get, post } from "../api.js";
 import { h, prose } from "../dom.js";
-import { day, joined } from "../format.js";
+import { day, joined, places } from "../format.js";
 import { askReason } from "../forms.js";
 import { memoryAddress, showAgain } from "../routes.js";
 import { button, diff, empty, heading, tag } from "../widgets.js";
@@ -19,21 +19,22 @@ export async function showHealth() {
   return { element };
 }
 
-function finding(row) {
+function finding(twins) {
+  const [row] = twins;
   const silence = () =>
     askReason({
       title: "Silence this finding",
       explanation: "This is recorded in the repository, so that neither runs nor checks report it again.",
       usual: ["The finding is wrong", "The line is like this on purpose"],
       label: "Silence",
-      submit: (reason) => post("silence", { id: row.finding_id, reason }).then(showAgain),
+      submit: (reason) => Promise.all(twins.map((twin) => post("silence", { id: twin.finding_id, reason }))).then(showAgain),
     });
   return h(
     "li",
     h(
       "p.row.small",
       tag(row.finding),
-      h("span.mono.faint", row.file ? `${row.file}:${row.line}` : "approved memory"),
+      h("span.mono.faint", places(twins)),
       row.memory_id && h("a", { href: memoryAddress(row.memory_id) }, "Review it"),
       row.other_memory_id && h("a", { href: memoryAddress(row.other_memory_id) }, "See the evidence"),
       button("Silence", silence, { style: "quiet end" }),

@@ -1,8 +1,8 @@
 // One memory: its wording, where it would go, who said it, and the evidence in its conversation.
-import { conversation } from "../conversation.js";
 import { get } from "../api.js";
+import { conversation } from "../conversation.js";
 import { fill, h, prose } from "../dom.js";
-import { count, day, joined } from "../format.js";
+import { count, day, joined, places } from "../format.js";
 import { memoryForm } from "../forms.js";
 import { address, messageAddress } from "../routes.js";
 import { button, latestInto, memoryLink, notice, paged, tag } from "../widgets.js";
@@ -35,10 +35,15 @@ export class Proposal {
       memory.call_id && h("a.end", { href: address("call", { id: memory.call_id }) }, "Worded by a model"),
       h("span.mono", { class: !memory.call_id && "end" }, memory.memory_id),
     );
-    this.parts = [h("article", { tabindex: 0 }, about, this.wording, this.remarks, facts, this.evidence), this.actions];
+    this.article = h("article", { tabindex: -1, "aria-label": memory.text }, about, this.wording, this.remarks, facts, this.evidence);
+    this.parts = [this.article, this.actions];
     this.showWording();
     // Whoever holds a key down passes most memories without reading them.
     setTimeout(() => this.wording.isConnected && this.load(), 30);
+  }
+
+  get isEditing() {
+    return this.actions.hidden;
   }
 
   showWording() {
@@ -59,6 +64,7 @@ export class Proposal {
       this.remarks,
       detail.flag && notice("flagged", `Flagged by ${detail.flag.by}`, prose(detail.flag.reason)),
       status_reason && notice(status, status, prose(status_reason)),
+      detail.findings.map((twins) => notice(twins[0].finding, twins[0].finding, `${places(twins)}: `, prose(twins[0].detail))),
       detail.opposites.map((other) => notice("contradicted", joined("The opposite", day(other.last_seen)), memoryLink(other))),
     );
   }
@@ -69,9 +75,10 @@ export class Proposal {
       showDestination(get("destination", { id: this.memory.memory_id, region, personal: `${personal}` }).catch(() => "…"));
     const cancel = () => {
       this.showWording();
+      this.article.focus();
       showDestination(this.savedDestination);
     };
-    if (!this.actions.hidden) fill(this.wording, memoryForm(this.memory, { folders, label: "Approve", submit, cancel, changed }));
+    if (!this.isEditing) fill(this.wording, memoryForm(this.memory, { folders, label: "Approve", submit, cancel, changed }));
     this.actions.hidden = true;
     const box = this.wording.querySelector(`[name=${focus}]`);
     box.focus();
@@ -105,7 +112,7 @@ function actionBar(memory, actions, canUndo) {
 }
 
 function witnesses(people) {
-  const named = people.slice(0, PEOPLE_NAMED).map(({ person, sessions }) => (sessions > 1 ? `${person} ×${sessions}` : person));
+  const named = people.slice(0, PEOPLE_NAMED).map(({ person, sessions }) => (sessions > 1 ? `${person}\u00a0×${sessions}` : person));
   const others = people.length - named.length;
   return named.join(", ") + (others ? ` and ${count(others, "other")}` : "") || "no transcript here";
 }

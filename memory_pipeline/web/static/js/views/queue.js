@@ -121,6 +121,8 @@ class Queue {
     this.proposal = memory && new Proposal(memory, { ...this.keys, undoThis: () => this.undo(memory.memory_id) }, decidedIds.length > 0);
     fill(this.pane, this.proposal?.parts ?? this.nothingSelected());
     if (!memory) return;
+    // With the focus here, the arrow keys scroll the evidence and a screen reader says the wording.
+    if (!document.activeElement.matches("input")) this.proposal.article.focus();
     const index = this.visible.indexOf(memory);
     if (index >= this.shown - 1) {
       this.shown = index + ROWS_AT_A_TIME;
