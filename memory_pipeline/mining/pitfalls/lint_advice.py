@@ -13,8 +13,8 @@ import msgspec
 
 from memory_pipeline.mining.checkout import Checkout
 from memory_pipeline.mining.pitfalls.advice import Advice, Met, grouped, votes, witnesses
+from memory_pipeline.mining.pitfalls.vetting import is_speakable, name_of
 from memory_pipeline.mining.wording import TEST_FILE, is_plain
-from memory_pipeline.text.programs import head
 from memory_pipeline.text.words import words
 
 _CONFIGURATION = re.compile(
@@ -95,8 +95,8 @@ def _uncatalogued(rule: str, findings: list[Met]) -> Advice | None:
     name = rule.rpartition("/")[2]
     if len(words(name)) < 2 or any(_TYPE_ERROR.search(met.failure.detail) for met in findings):
         return None
-    command = votes(findings, lambda met: [head([word for word in met.failure.command if "=" not in word])])[0][0]
-    check = f", and check with `{command}`" if all(map(is_plain, command.split())) and "git" not in command else ""
+    command = votes(findings, lambda met: [name_of(met.failure.command)])[0][0]
+    check = f", and check with `{command}`" if is_speakable(command) and "git" not in command else ""
     text = f"The linter enforces `{rule}`: write new code to that rule{check}."
     return Advice(f"lint:{rule}", text, 0.4, findings)
 

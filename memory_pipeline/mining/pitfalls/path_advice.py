@@ -71,6 +71,8 @@ def _missing_folder(folder: str, tries: list[Met], checkout: Checkout) -> Iterat
         return opened or [path for path in checkout.named(name) if dirname(path) == dirname(folder)]
 
     homes = votes(tries, lambda met: map(dirname, namesakes(met)))
+    if homes and homes[0][0].endswith(f"/{folder}"):  # The folder is there, and was named from inside its parent.
+        return
     if not homes or homes[0][1] * 3 < witnesses(met for met in tries if met.subject != folder):
         return
     home = homes[0][0]
@@ -122,7 +124,7 @@ def _wrong_guesses(folder: str, tries: list[Met], checkout: Checkout) -> Iterato
     if wrong and (wrong[0][1] > 1 or witnesses(led_there) > _OFTEN) and witnesses(led_there) * 2 >= witnesses(tries):
         names = listed_as_code([name for name, _ in wrong[:_NAMES_SHOWN]], "or")
         text = f"There is no {names} in {_place(folder)}: look in {listed_as_code(map(basename, agreed))} there."
-        evidence = [met for met in tries if met in led_there or not neighbours(met)]
+        evidence = led_there + [met for met in tries if not neighbours(met)]
         yield Advice(f"guess:{folder}", text, 0.7, evidence, agreed)
 
 

@@ -13,6 +13,7 @@ _HORIZON = 14
 """How many calls after a failure can still be an answer to it."""
 _LINT_HORIZON = 60
 _PATH_HORIZON = 8
+_SOON = 3
 _FILES_OPENED = 4
 _MAX_WORDS, _MAX_WORD = 16, 120
 _CHECKING = ("lint", "check", "verify")
@@ -84,36 +85,49 @@ def _note_remedy(
     failure: Failure, failed: Command, later: Sequence[Step], shown: Sequence[list[Fault]], cwd: str
 ) -> None:
     """Follows the later calls to the first that does what `failed` was to do, without the fault."""
+    misspelt = failure.signature.startswith(("flag:", "task:"))
     edited = False
     preparation: Command | None = None
     for count, (step, faults_now) in enumerate(zip(later, shown, strict=True), 1):
         edited = edited or step.edits
-        again = any(fault.signature == failure.signature for fault in faults_now)
-        if again or step.rejected:
+        if step.rejected or any(fault.signature == failure.signature for fault in faults_now):
             preparation = None
             continue
         for command in commands(step.command) if only_looks(failed) else step.acting:
             same = _words(command) == _words(failed) and _relative(command.folder, cwd) == failure.folder
-            if (same or _stands_in(command, failed)) and (step.clean or (same and not faults_now)):
-                resolution: Resolution = (
-                    "edit" if edited else "first" if preparation else "retry" if same else "instead"
-                )
-                if resolution == "first" and not same and failure.signature.startswith(("flag:", "task:")):
-                    resolution = "instead"
-                remedy = {"first": preparation, "instead": command}.get(resolution)
-                failure.resolution, failure.remedy, failure.calls_lost = resolution, _words(remedy), count
-                failure.remedy_folder = _relative(remedy.folder, cwd) if remedy else ""
+            replaces = _stands_in(command, failed) or (count <= _SOON and _may_replace_task(command, failure))
+            if (same or replaces) and (step.clean or (same and not faults_now)):
+                if edited:
+                    failure.resolution = "edit"
+                elif preparation and (same or not misspelt):
+                    _set_remedy(failure, "first", preparation, cwd)
+                elif same:
+                    failure.resolution = "retry"
+                else:
+                    _set_remedy(failure, "instead", command, cwd)
+                failure.calls_lost = count
                 return
             if step.clean and command.program != "git" and not any(word in head(command.words) for word in _CHECKING):
                 preparation = command
 
 
+def _set_remedy(failure: Failure, resolution: Resolution, remedy: Command, cwd: str) -> None:
+    failure.resolution, failure.remedy = resolution, _words(remedy)
+    failure.remedy_folder = _relative(remedy.folder, cwd)
+
+
+def _may_replace_task(command: Command, failure: Failure) -> bool:
+    """A missing task's replacement need not resemble it. It is believed only when another session chose it too."""
+    lists_tasks = head(command.words).endswith((" run", " tasks", " help")) or not command.operands
+    return failure.signature.startswith("task:") and command.program != "git" and not lists_tasks
+
+
 def _stands_in(command: Command, failed: Command) -> bool:
     """Whether two commands share enough to be two ways of doing one thing."""
     name, failed_name = head(command.words).split(), head(failed.words).split()
-    if name == failed_name or failed.program in command.words[1:4]:
+    if name == failed_name or failed.program in command.words[1:5]:
         return True
-    if command.program != failed.program and command.program.rstrip("0123456789.") == failed.program:
+    if command.program != failed.program and command.program.rstrip("0123456789.w") == failed.program:
         return True
     if len(name) > 1 and len(failed_name) > 1 and name[-1].startswith(failed_name[-1]):
         return True

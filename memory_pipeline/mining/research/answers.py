@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from posixpath import basename
 
 from memory_pipeline.mining.checkout import Checkout
 from memory_pipeline.mining.research.documents import PROSE, mention_pattern
@@ -43,4 +44,9 @@ def code_files(topic: Topic, times_opened: Counter[str], checkout: Checkout) -> 
         for path in best
         if scores[path][1] >= 0.5 or len(pattern.findall(checkout.text(path).lower())) >= _LEAST_MENTIONS
     ]
-    return [path for path in relevant[:_FILES] if scores[path][0] * 3 >= scores[relevant[0]][0]]
+    chosen = [path for path in relevant[:_FILES] if scores[path][0] * 3 >= scores[relevant[0]][0]]
+    # Files move. A folder named after the subject is where they went if none of those read lies in it.
+    homes = [folder for folder in checkout.folders if key_of(basename(folder)) == topic.key and is_plain(folder)]
+    if chosen and len(homes) == 1 and not any(path.startswith(f"{homes[0]}/") for path in chosen):
+        return [f"{homes[0]}/", *chosen][:_FILES]
+    return chosen

@@ -5,23 +5,26 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cached_property
-from posixpath import basename, splitext
+from itertools import islice
+from posixpath import basename, dirname, splitext
 
 from memory_pipeline.mining.checkout import Checkout
 from memory_pipeline.mining.research.phrases import key_of
 from memory_pipeline.mining.wording import is_plain
+from memory_pipeline.text.words import STOP_WORDS
 
 PROSE = (".md", ".mdx", ".rst", ".adoc")
 # Agents are given instruction files anyway; the others tell of the past, the future or someone else's code.
 _NOT_DOCUMENTATION = re.compile(
     r"(?i)(?:^|/)(?:\.[^/]+|node_modules|vendor(?:ed)?|third[_-]?party|external|pods|plans?|specs|proposals?|brainstorms?"
-    r"|archived?|postmortems?|blog|drafts?|skills|testdata|fixtures|examples?|tasks|i18n|locales?|versioned_docs)/"
+    r"|archived?|postmortems?|blog|drafts?|skills|prompts|claude[^/]*|testdata|fixtures|examples?"
+    r"|tasks|i18n|locales?|versioned_docs)/"
     r"|(?:^|/)(?:agents|claude|gemini|skill|changelog|changes|history|news|release[_-]?notes|licen[cs]e|code_of_conduct"
     r"|todo|vision)\.[^/]*$|^security\.md$|(?:^|[/_-])(?:plans?|sprint|roadmap)[._-][^/]*$|\d{4}-\d\d-\d\d"
 )
 _HEADING = re.compile(r"(?m)^(?:(?:#{1,4}|={1,4}|title:) +(.{1,200})|(\w.{0,200})\n[=~-]{3,}\s*$)")
 _CODE_BLOCK = re.compile(r"(?ms)^```.*?(?:^```|\Z)")
-_MAX_DOCUMENTS, _SHORTLIST = 2000, 12
+_MAX_DOCUMENTS, _SHORTLIST, _SAMPLE = 1000, 12, 100
 _LEAST_MENTIONS, _MANY = 4, 4
 ANSWERS = 3.0
 """The score from which a document counts as an answer."""
@@ -33,6 +36,7 @@ class Document:
         headings = (marked or underlined for marked, underlined in _HEADING.findall(_CODE_BLOCK.sub("", text)))
         self.headings = [set(key_of(heading).split()) for heading in headings]
         self.name = set(key_of(splitext(basename(path))[0]).split())
+        self.folder = set(key_of(basename(dirname(path))).split())
         self.title = self.name.union(*self.headings[:1])
 
     @cached_property
@@ -47,13 +51,14 @@ class Document:
         terms = set(key.split())
         # A section named "Stop" in a document on hooks is about the stop hook.
         sections = sum(bool(terms & heading) and terms <= heading | self.name for heading in self.headings)
+        names_code = sum(basename(path) in self.text for path in code) / max(len(code), 1)
         mentions = self.mentions(key)
-        if sections and terms & self.name:
-            mentions = max(mentions, min(map(self.mentions, terms)) // 2)
+        half_its_name = len(terms & self.name) * 2 >= len(self.name - STOP_WORDS) and names_code >= 0.5
+        if sections and (key.split()[-1] in self.name | self.folder or half_its_name):
+            mentions = max(mentions, min(map(self.mentions, terms)))
         # Any document may use a single word often, so that word has to be the document's own subject.
         if mentions < _LEAST_MENTIONS or not (len(terms) > 1 or terms <= self.name):
             return min(mentions, _LEAST_MENTIONS) / _LEAST_MENTIONS
-        names_code = sum(basename(path) in self.text for path in code) / max(len(code), 1)
         # A front page mentions everything, and explains how to use it, not how it works.
         front_page = "/" not in self.path and not self.name & {"architectur", "design"}
         evidence = 2 * (terms <= self.title) + min(sections, 2) + 2 * opened + 2 * names_code
@@ -79,7 +84,8 @@ class Library:
         shortlist = {path for path, _ in headed.most_common(_SHORTLIST)} | (opened.keys() & self.documents.keys())
         scores = {path: self.documents[path].score(key, opened.get(path, 0), code) for path in shortlist}
         # A name that many documents use is the domain's, and is explained only by one that is named after it.
-        if sum(score > 1 for score in scores.values()) > _MANY:
+        sampled = islice(self.documents.values(), _SAMPLE if max(scores.values(), default=0) >= ANSWERS else 0)
+        if sum(document.mentions(key) >= _LEAST_MENTIONS for document in sampled) > _MANY:
             scores = {
                 path: s if set(key.split()) <= self.documents[path].title else s / 2 for path, s in scores.items()
             }

@@ -33,7 +33,7 @@ def ask(researcher: Researcher, dossiers: Sequence[Dossier], checkout: Checkout,
                 subject=topic.subject,
                 asked=[_asked(member, db) for member in shown],
                 documents=[_excerpt(path, topic.key, checkout) for path in documents],
-                code=[_excerpt(path, topic.key, checkout) for path in code],
+                code=[_excerpt(path, topic.key, checkout) for path in code if path in checkout.files],
             )
     results = researcher(list(cases.values())) if cases else []
     pairs = zip(cases.items(), results, strict=True)

@@ -61,15 +61,15 @@ def prominent_phrases(title: str, lead: str, details: Sequence[str]) -> dict[str
 
 
 def _phrases(text: str) -> Iterator[str]:
-    """Every two or three neighbouring words of a noun group, and a single word where it is the whole group."""
+    """Every two or three neighbouring words of a noun group, and a single word where it says it all."""
     tokens = (token["word"] or "" for token in _TOKEN.finditer(text))
     for names_something, group in groupby(tokens, _names_something):
         run = list(group) if names_something else []
+        telling = [word for word in run if key_of(word) not in _VAGUE_ALONE]
         for end, word in enumerate(run, 1):
             for start in range(max(0, end - _MAX_TERMS), end):
                 phrase = " ".join(run[start:end])
-                stands_alone = len(run) == 1 and key_of(word) not in _VAGUE_ALONE
-                is_whole = end - start > 1 or stands_alone or is_identifier(word)
+                is_whole = end - start > 1 or telling == [word] or is_identifier(word)
                 if is_whole and key_of(phrase).count(" ") < _MAX_TERMS and not word.endswith("ed"):
                     yield phrase
 

@@ -56,14 +56,16 @@ def pointer_shards(context: StageContext) -> list[Shard]:
 def _lines(topics: Sequence[ResearchTopic]) -> dict[str, list[ResearchTopic]]:
     """Topics share a line when one document answers them, or when they lead to the same code."""
     lines = defaultdict(list)
-    line_of_file: dict[str, str] = {}
+    leading_to: dict[str, list[ResearchTopic]] = defaultdict(list)
     for topic in topics:
         if topic.document:
             lines[f"document:{topic.document}"].append(topic)
         elif topic.paths:
-            line = line_of_file.get(topic.paths[0], f"code:{topic.paths[0]}")
-            if line not in lines:
-                line_of_file |= {path: line for path in topic.paths if path not in line_of_file}
+            terms = set(topic.topic.split())
+            akin = (other for other in leading_to[topic.paths[0]] if terms.intersection(other.topic.split()))
+            line = f"code:{next(akin, topic).paths[0]}"
+            for path in () if line in lines else topic.paths:
+                leading_to[path].append(topic)
             lines[line].append(topic)
     return lines
 
@@ -83,7 +85,11 @@ def _worded(topics: Sequence[ResearchTopic]) -> tuple[str, str, list[str]]:
         text = f"For {subjects}, read `{document}` before searching the code."
         return text, f"Agents researched {researched}, although this document covers it.", [document]
     code = list(dict.fromkeys([*(topic.paths[0] for topic in topics), *topics[0].paths]))[:_FILES_PER_LINE]
-    folder = commonpath(list(map(dirname, code))) if len(code) > 1 else ""
+    folder = commonpath([dirname(path.rstrip("/")) for path in code]) if len(code) > 1 else ""
     files = listed_as_code(path.removeprefix(f"{folder}/") for path in code) + (f" in `{folder}/`" if folder else "")
     text = f"For {subjects}, start with {files} (no architecture note yet)."
-    return text, f"Agents researched {researched}. No document covers it, so a note is missing.", code
+    return (
+        text,
+        f"Agents researched {researched}. No document covers it, so a note is missing.",
+        [path.rstrip("/") for path in code],
+    )

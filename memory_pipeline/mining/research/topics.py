@@ -16,6 +16,7 @@ from memory_pipeline.text.clustering import cluster
 from memory_pipeline.text.similarity import statement_vectors
 
 _TOPICS_PER_INVESTIGATION = 4
+_MAX_TOPICS = 120
 _SAME_QUESTION = 0.6
 _PLURAL = re.compile(r"[^sui]s$")
 _UNCOUNTABLE = re.compile(r"(?:ing|tion|ment|data|state|storage|ance|etry|ity|HTTP|SQL|JSON)$")
@@ -56,7 +57,7 @@ def find_topics(inquiries: Sequence[Inquiry], checkout: Checkout, db: Database) 
     """The subjects of two or more independent sessions, most researched first."""
     topics = _by_phrase(inquiries, checkout)
     topics += _by_meaning([inquiry for inquiry in inquiries if not inquiry.topics], {topic.key for topic in topics}, db)
-    return sorted(topics, key=lambda topic: (-topic.witnesses, topic.key))
+    return sorted(topics, key=lambda topic: (-topic.witnesses, topic.key))[:_MAX_TOPICS]
 
 
 def _witnesses(members: Sequence[Inquiry]) -> int:
@@ -88,7 +89,7 @@ def _by_phrase(inquiries: Sequence[Inquiry], checkout: Checkout) -> list[Topic]:
     # Phrases choose first, since they say more than a single word does.
     for key in sorted(subjects, key=lambda key: (key not in compound, -_prominence(key, holders[key]), key)):
         members = sorted(holders[key], key=lambda member: -member.weights[key])
-        members = [member for member in members if len(member.topics) < _TOPICS_PER_INVESTIGATION]
+        members = [m for m in members if m.weights[key] >= TITLE or len(m.topics) < _TOPICS_PER_INVESTIGATION]
         if _witnesses(members) > 1 and not _is_covered(key, members):
             topics.append(_enrol(Topic(key, _spelling(key, members), members)))
     return topics

@@ -47,7 +47,7 @@ class ResearchTopic(Row, kw_only=True):
     sessions: Annotated[int, "Independent sessions that investigated it"]
     people: Annotated[int, "People whose sessions did"]
     effort: Annotated[int, "The tool calls spent on it, where the transcripts show them"]
-    paths: Annotated[list[str], "The tracked code files where the answer was found, best first"] = []
+    paths: Annotated[list[str], "The tracked code files, or a folder, where the answer was found, best first"] = []
     document: Annotated[str | None, "The tracked document that answers it; none means that a note is missing"] = None
     note: Annotated[str, "A model's draft of the missing note, in Markdown"] = ""
     call_id: Annotated[str | None, "The model call that chose the document and drafted the note"] = None
