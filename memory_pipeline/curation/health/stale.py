@@ -209,7 +209,7 @@ class StaleNames:
         index = defaultdict(list)
         for word in self.checkout.words:
             if 6 <= len(word) <= 60 and not word.lower().startswith("test"):
-                index[word[:4].lower()].append(word)
+                index[word[:3].lower()].append(word)
                 index[word[-4:].lower()].append(word)
         return index
 
@@ -217,7 +217,7 @@ class StaleNames:
         """A word of the code with the same parts in another order, or with all but one of them."""
         parts = set(words(name))
         scored = []
-        for word in {*self._by_part.get(name[:4].lower(), ()), *self._by_part.get(name[-4:].lower(), ())}:
+        for word in {*self._by_part.get(name[:3].lower(), ()), *self._by_part.get(name[-4:].lower(), ())}:
             same_style = (word[0].isupper(), "-" in word, "_" in word) == (name[0].isupper(), "-" in name, "_" in name)
             other = set(words(word)) if same_style else set()
             if len(parts & other) >= max(2, len(parts) - 1, len(other) - 1):

@@ -76,11 +76,10 @@ def with_block(source: str, rendered: list[str], *, near_top: bool = False) -> s
     lines = read_lines(source.removeprefix(mark))
     raws = [line.raw for line in lines]
     block = find_block(lines)
-    newline = _line_end(raws[block.first - 1 :] if block else raws)
+    newline = (raws and _line_end(raws[block.first - 1 if block else 0])) or "\n"
     text = "".join(line + newline for line in rendered)
     if block:
-        if not raws[block.last - 1].endswith(("\n", "\r")):
-            text = text.removesuffix(newline)
+        text = text and text.removesuffix(newline) + _line_end(raws[block.last - 1])
         return mark + "".join([*raws[: block.first - 1], text, *raws[block.last :]])
     if not rendered:
         return source
@@ -115,8 +114,8 @@ def normal(line: str) -> str:
     return re.sub(r"^[*+] ", "- ", " ".join(line.split()))
 
 
-def _line_end(raws: list[str]) -> str:
-    return (raws[0][len(raws[0].rstrip("\r\n")) :] if raws else "") or "\n"
+def _line_end(raw: str) -> str:
+    return raw[len(raw.rstrip("\r\n")) :]
 
 
 def _with_conflict_around(lines: list[Line], first: int, last: int) -> tuple[int, int]:

@@ -1,0 +1,94 @@
+import pytest
+
+from memory_pipeline.curation import decisions
+from memory_pipeline.curation.catalogue import load_catalogue
+from memory_pipeline.errors import UserError
+from memory_pipeline.forgetting.forget import forget
+from memory_pipeline.settings import save_setting
+from memory_pipeline.store.forgotten import Forgotten
+from memory_pipeline_tests.support import cli, commit, query, run_stages
+from memory_pipeline_tests.transcripts import ClaudeSession
+
+PRIVATE = "zanzibarquux"
+RULE = f"No. From now on always deploy through the {PRIVATE} gateway, never directly."
+
+
+@pytest.fixture
+def team(project, tmp_path):
+    kept = ClaudeSession("kept-session", person="ada").human("Add a cart.").agent("Done, with floats.")
+    kept.human("No. Always store money as integer cents, never floats.").agent("Understood.").save(tmp_path / "logs")
+    private = ClaudeSession("private-session", person="bo", day=1).human("Ship it.").agent("I deployed directly.")
+    private.human(RULE).shell(f"deploy {PRIVATE}", fails=f"{PRIVATE}: command not found")
+    private.delegate(f"Explore how the {PRIVATE} gateway works", reads=[f"{PRIVATE}.py"]).save(tmp_path / "logs")
+    save_setting(project, "sessions", [str(tmp_path / "logs")])
+    return project
+
+
+def holding(project, text):
+    files = [path for folder in (project.state, project.team_ledger) for path in folder.rglob("*") if path.is_file()]
+    return sorted(path.name for path in files if text.encode() in path.read_bytes().lower())
+
+
+def stored(project):
+    return " ".join(row["text"] for row in query(project, "SELECT text FROM messages"))
+
+
+def test_a_session_leaves_every_file_and_is_not_read_again(team):
+    cli(team, "run")
+    [memory] = [m for m in load_catalogue(team).memories if PRIVATE in m.text]
+    decisions.dismiss(team, [memory.memory_id], "Private")
+    assert len(holding(team, PRIVATE)) > 3
+    cli(team, "forget", "--session", "private")
+    assert holding(team, PRIVATE) == []
+    assert "integer cents" in team.report_markdown.read_text()
+
+    team.warehouse.unlink()
+    team.working_warehouse.unlink()
+    cli(team, "run")
+    assert holding(team, PRIVATE) == [] and "integer cents" in stored(team)
+
+
+def test_a_persons_later_sessions_are_not_read_either(team, tmp_path):
+    run_stages(team)
+    forget(team, [], ["Bo"], [])
+    ClaudeSession(person="bo", day=2).human(RULE).save(tmp_path / "logs")
+    run_stages(team)
+    assert holding(team, PRIVATE) == []
+    assert query(team, "SELECT DISTINCT person FROM sessions") == [{"person": "ada"}]
+
+
+def test_text_goes_and_the_rest_of_its_session_stays(team, tmp_path):
+    run_stages(team)
+    decisions.remember(team, f"Mind the {PRIVATE.upper()} gateway.")
+    cli(team, "apply")
+    commit(team.root, {})
+    said = cli(team, "forget", "--text", "-", stdin=f"{PRIVATE.title()}\n").stdout
+    assert "AGENTS.md:4 still holds the text" in said
+    assert holding(team, PRIVATE) == [] and "through the [forgotten] gateway" in stored(team)
+
+    ClaudeSession(day=2).human(RULE).save(tmp_path / "logs")
+    run_stages(team)
+    cli(team, "apply")
+    assert holding(team, PRIVATE) == [] and PRIVATE not in (team.root / "AGENTS.md").read_text().lower()
+
+
+def test_forgetting_works_before_the_first_run(team):
+    forget(team, [], [], [PRIVATE])
+    run_stages(team)
+    assert holding(team, PRIVATE) == [] and "Ship it." in stored(team)
+
+
+def test_a_mistyped_name_forgets_nothing(team):
+    run_stages(team, "sessions")
+    for arguments in ((["nobody"], [], []), ([], ["nobody"], []), ([""], [], []), ([], [], ["a"])):
+        with pytest.raises(UserError):
+            forget(team, *arguments)
+    assert PRIVATE in stored(team)
+
+
+def test_scrubbing_finds_every_case_and_script():
+    forgotten = Forgotten()
+    forgotten.add(texts=["Émile (x)", "秘密の計画"])
+    assert forgotten.scrub("éMILE (X)Émile (x), Émile, 今の秘密の計画だ") == (
+        "[forgotten][forgotten], Émile, 今の[forgotten]だ"
+    )
