@@ -14,6 +14,7 @@ from memory_pipeline.text.programs import acting
 from memory_pipeline.text.shell import Command
 
 _BATCH = 300
+_LINES_PER_EDIT = 8
 
 
 @dataclass
@@ -25,6 +26,8 @@ class Step:
     action: Action
     argument: str
     paths: list[str]
+    added_lines: list[int]
+    """Hashes of the first few lines that an edit wrote."""
     failed: bool
     rejected: bool
     error_id: str | None
@@ -65,8 +68,8 @@ def pending_batches(context: StageContext, stage: str, version: str) -> Iterator
 
 def load_steps(db: Database, session_ids: Sequence[str]) -> dict[str, list[Step]]:
     rows = db.tuples(
-        """SELECT c.session_id, c.position, c.timestamp, c.tool, c.action, c.argument, c.paths, c.failed, c.rejected,
-                  m.message_id, coalesce(m.text, '')
+        f"""SELECT c.session_id, c.position, c.timestamp, c.tool, c.action, c.argument, c.paths,
+                  c.added_lines[:{_LINES_PER_EDIT}], c.failed, c.rejected, m.message_id, coalesce(m.text, '')
            FROM tool_calls c
            LEFT JOIN messages m
              ON m.session_id = c.session_id AND m.message_id = c.result_message_id AND m.via = 'tool_error'

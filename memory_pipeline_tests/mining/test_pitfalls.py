@@ -172,3 +172,16 @@ def test_error_output_cannot_become_an_instruction(mine):
         for day in range(2)
     ]
     assert mine(*sessions) == {"The `no-console` check rejects `console` calls: use the project's logger.": 2}
+
+
+def test_the_call_that_made_a_lint_rule_pass_is_recommended(project, mine):
+    fixes = {"app/a.py": "due = times.today()", "app/b.py": "paid = times.today()"}
+    commit(project.root, fixes)
+    sessions = [
+        session(day)
+        .shell("ruff check", fails=f"{path}:1:7: DTZ011 `date.today()` used")
+        .edit(path, new=line)
+        .shell("ruff check")
+        for day, (path, line) in enumerate(fixes.items())
+    ]
+    assert mine(*sessions) == {"The linter enforces `DTZ011`: satisfy it with `times.today`.": 2}

@@ -13,6 +13,7 @@ import msgspec
 
 from memory_pipeline.mining.checkout import Checkout
 from memory_pipeline.mining.pitfalls.advice import Advice, Met, grouped, votes, witnesses
+from memory_pipeline.mining.pitfalls.passing_code import PassingCode
 from memory_pipeline.mining.pitfalls.vetting import is_speakable, name_of
 from memory_pipeline.mining.wording import TEST_FILE, is_plain
 from memory_pipeline.text.words import words
@@ -65,35 +66,50 @@ def advise_on_lint(evidence: Sequence[Met], checkout: Checkout) -> Iterator[Advi
     configurations = sorted(path for path in checkout.files if _CONFIGURATION.match(basename(path)))
     settings = "\n".join(checkout.text(path) for path in configurations if path.count("/") <= 1)
     suppressions = _suppressions_in_use(checkout)
+    passing = PassingCode(checkout)
     advice = []
     for rule, findings in grouped(evidence, lambda met: met.subject).items():
         if not is_plain(rule) or _is_switched_off(rule, settings):
             continue
         if entry := _catalogue().get(rule) or _catalogue().get(rule.rpartition("/")[2]):
-            advice.append(_catalogued(rule, entry, findings, suppressions))
-        elif uncatalogued := _uncatalogued(rule, findings):
+            advice.append(_catalogued(rule, entry, findings, passing.usual_call(findings), suppressions))
+        elif uncatalogued := _uncatalogued(rule, findings, passing.usual_call(findings)):
             advice.append(uncatalogued)
-    advice.sort(key=lambda piece: (-piece.strength, -witnesses(piece.evidence), piece.topic))
+    advice.sort(key=lambda piece: (-piece.strength, -_rewrites(piece), piece.topic))
     for place, piece in enumerate(advice):
         yield piece if place < _WORTH_A_LINE else replace(piece, strength=min(piece.strength, 0.45))
 
 
-def _catalogued(rule: str, entry: _Entry, findings: list[Met], suppressions: dict[str, str]) -> Advice:
+def _rewrites(advice: Advice) -> int:
+    """The sessions that had to change the blamed file, and did not merely see a finding in someone else's code."""
+    return witnesses(met for met in advice.evidence if met.failure.mended_lines)
+
+
+def _catalogued(
+    rule: str, entry: _Entry, findings: list[Met], call: str | None, suppressions: dict[str, str]
+) -> Advice:
     text = f"The `{rule}` check rejects {entry.rejects}"
     if entry.even and witnesses(met for met in findings if re.search(entry.even[0], met.failure.detail)) > 1:
         text += f", {entry.even[1]}"
     if witnesses(met for met in findings if TEST_FILE.search(met.failure.file)) > 1 and "test" not in entry.rejects:
         text += ", in tests too"
-    text += f": {entry.fix}"
+    if call and call not in entry.fix and not entry.obvious:
+        # The project's own way goes before the textbook's, where both name something to call.
+        text += f": use `{call}`" if entry.fix.startswith("use ") else f": {entry.fix}, with `{call}`"
+    else:
+        text += f": {entry.fix}"
     if not entry.obvious and (comment := suppressions.get(rule) or suppressions.get(rule.partition("/")[0])):
         text += f", or mark a deliberate exception with `{comment}`"
     return Advice(f"lint:{rule}", f"{text}.", 0.3 if entry.obvious else 0.8, findings)
 
 
-def _uncatalogued(rule: str, findings: list[Met]) -> Advice | None:
-    """A rule whose name says what it wants, as most do outside the numbered families."""
-    name = rule.rpartition("/")[2]
-    if len(words(name)) < 2 or any(_TYPE_ERROR.search(met.failure.detail) for met in findings):
+def _uncatalogued(rule: str, findings: list[Met], call: str | None) -> Advice | None:
+    """A rule with a known cure, or whose name says what it wants, as most do outside the numbered families."""
+    if any(_TYPE_ERROR.search(met.failure.detail) for met in findings):
+        return None
+    if call:
+        return Advice(f"lint:{rule}", f"The linter enforces `{rule}`: satisfy it with `{call}`.", 0.7, findings)
+    if len(words(rule.rpartition("/")[2])) < 2:
         return None
     command = votes(findings, lambda met: [name_of(met.failure.command)])[0][0]
     check = f", and check with `{command}`" if is_speakable(command) and "git" not in command else ""

@@ -102,7 +102,10 @@ def _misnamed_file(path: str, tries: list[Met], checkout: Checkout) -> Advice | 
 
 def _dead_reference(path: str, tries: list[Met], checkout: Checkout) -> Advice | None:
     """A file with no successor, which sessions keep trying because a document sends them there."""
-    if witnesses(tries) < _OFTEN or "/" not in path:
+    neighbours = votes(
+        tries, lambda met: [other for other in _opened(met, checkout) if dirname(other) == dirname(path)]
+    )
+    if witnesses(tries) < _OFTEN or "/" not in path or (neighbours and neighbours[0][1] > 1):
         return None
     sources = [source for source in checkout.mentioning(path) if source.endswith(".md") and is_plain(source)]
     if not sources:
@@ -123,9 +126,9 @@ def _wrong_guesses(folder: str, tries: list[Met], checkout: Checkout) -> Iterato
     # Different guesses that end in one file by chance were after different things.
     if wrong and (wrong[0][1] > 1 or witnesses(led_there) > _OFTEN) and witnesses(led_there) * 2 >= witnesses(tries):
         names = listed_as_code([name for name, _ in wrong[:_NAMES_SHOWN]], "or")
-        text = f"There is no {names} in {_place(folder)}: look in {listed_as_code(map(basename, agreed))} there."
+        text = f"There is no {names} in {_place(folder)}: look in {listed_as_code(map(basename, agreed))}."
         evidence = led_there + [met for met in tries if not neighbours(met)]
-        yield Advice(f"guess:{folder}", text, 0.7, evidence, agreed)
+        yield Advice(f"guess:{folder}", text, 0.85 if wrong[0][1] >= _OFTEN else 0.7, evidence, agreed)
 
 
 def _wrong_working_folder(evidence: Sequence[Met], checkout: Checkout) -> Iterator[Advice]:

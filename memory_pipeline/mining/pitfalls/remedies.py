@@ -99,6 +99,7 @@ def _note_remedy(
             if (same or replaces) and (step.clean or (same and not faults_now)):
                 if edited:
                     failure.resolution = "edit"
+                    failure.mended_lines = _lines_written(failure.file, later[:count])
                 elif preparation and (same or not misspelt):
                     _set_remedy(failure, "first", preparation, cwd)
                 elif same:
@@ -109,6 +110,11 @@ def _note_remedy(
                 return
             if step.clean and command.program != "git" and not any(word in head(command.words) for word in _CHECKING):
                 preparation = command
+
+
+def _lines_written(file: str, steps: Sequence[Step]) -> list[int]:
+    edits = (step for step in steps if step.edits and any(f"/{file}".endswith(f"/{path}") for path in step.paths))
+    return [line for step in edits for line in step.added_lines]
 
 
 def _set_remedy(failure: Failure, resolution: Resolution, remedy: Command, cwd: str) -> None:

@@ -57,7 +57,9 @@ class Document:
         if sections and (key.split()[-1] in self.name | self.folder or half_its_name):
             mentions = max(mentions, min(map(self.mentions, terms)))
         # Any document may use a single word often, so that word has to be the document's own subject.
-        if mentions < _LEAST_MENTIONS or not (len(terms) > 1 or terms <= self.name):
+        dwells_on_it = mentions >= _LEAST_MENTIONS and (len(terms) > 1 or terms <= self.name)
+        was_the_answer = mentions and opened > 0.5 and names_code >= 0.5
+        if not (dwells_on_it or was_the_answer):
             return min(mentions, _LEAST_MENTIONS) / _LEAST_MENTIONS
         # A front page mentions everything, and explains how to use it, not how it works.
         front_page = "/" not in self.path and not self.name & {"architectur", "design"}

@@ -19,19 +19,19 @@ def _stems(text: str) -> frozenset[str]:
 _EMPTY = _stems(
     """across add affect already analyse analysis analyze answer anything app application approach architecture area
     around assumption audit available based behavior behaviour between bug call case change check class code
-    codebase complete comprehensive constant contain content convention correctly create current currently decide
-    deep define definition describe detail determine different directly directory document during end entire
-    especially etc every everything exact exactly examine example exist existing exploration explore feature field
-    figure file find fire first fix flow focus folder follow full fully function general give given good handle
-    handling happen help identify implement implementation important include info information infrastructure
-    inside inspect instead interact investigate investigation involve issue itself key know layout learn level
-    line list live locate location logic look main many map mechanism method module monorepo name new note number
-    open organize overall overview package part particularly path pattern per place plan point problem project
-    properly provide purpose question quick read reference related relevant repo repository report research return
-    review run scope search see set setup show side signature similar site source specific specifically start
-    struct structure summarize summary support system take task tell thorough thoroughly thoroughness three tool
-    trigger through trace try two type under understand usage use used user uses using value variable verify via
-    vs way within without work write written"""
+    codebase come complete comprehensive constant contain content convention correctly create current currently
+    decide deep define definition describe detail determine different directly directory document during end
+    entire especially etc every everything exact exactly examine example exist existing exists exploration explore
+    feature field figure file find fire first fix flow focus folder follow full fully function general give given
+    good handle handling happen help identify implement implementation important include info information
+    infrastructure inside inspect instead interact investigate investigation involve issue itself keep key know
+    layout learn level line list live locate location logic look main many map mechanism method module monorepo
+    move name new note number occur open organize overall overview package part particularly pass path pattern per
+    pick place plan point problem project properly provide purpose question quick reach read reference related
+    relevant repo report repository research return review run scope search see send sent set setup show side
+    signature similar site source specific specifically start struct structure summarize summary support system
+    take task tell thorough thoroughly thoroughness three through tool trace trigger try two type under understand
+    usage use used user uses using value variable verify via vs way within without work write written"""
 )
 _VAGUE_ALONE = _stems(
     """api branch card claude cli command commit component config configuration context core data doc documentation

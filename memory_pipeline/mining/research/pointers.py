@@ -24,12 +24,13 @@ def pointer_shards(context: StageContext) -> list[Shard]:
     for line, topics in _lines(context.db.select(ResearchTopic, "ORDER BY sessions DESC, topic")).items():
         named = _worth_naming(topics)
         text, reasoning, paths = _worded(named)
-        often = sum(topic.sessions for topic in named) >= _OFTEN
+        sessions = sum(topic.sessions for topic in named)
         if named[0].document:
-            strength = 0.85 if often else 0.6
+            strength = 0.85 if sessions > 2 else 0.6
         else:
             # An identifier is one search away, and an instruction file has room for only a few such signposts.
-            useful = often and code_lines < _CODE_LINES and not all(t.subject.startswith("`") for t in named)
+            only_identifiers = all(topic.subject.startswith("`") for topic in named)
+            useful = sessions >= _OFTEN and code_lines < _CODE_LINES and not only_identifiers
             code_lines += useful
             strength = 0.65 if useful else 0.45
         for topic in named:

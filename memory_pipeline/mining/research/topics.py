@@ -81,13 +81,14 @@ def _by_phrase(inquiries: Sequence[Inquiry], checkout: Checkout) -> list[Topic]:
         if key in compound:
             prominent = _witnesses([member for member in holders[key] if member.weights[key] >= LEAD])
             return prominent > 1 or (prominent == 1 and _witnesses(holders[key]) > 2)
-        in_titles = [member for member in holders[key] if member.weights[key] >= TITLE]
-        return key in names_in_repository and _witnesses(in_titles) > 1
+        foremost = [m for m in holders[key] if m.weights[key] >= min(TITLE, max(m.weights.values()))]
+        return key in names_in_repository and _witnesses(foremost) > 1
 
     subjects = [key for key in holders if key not in project_names and _witnesses(holders[key]) > 1 and is_subject(key)]
     topics = []
-    # Phrases choose first, since they say more than a single word does.
-    for key in sorted(subjects, key=lambda key: (key not in compound, -_prominence(key, holders[key]), key)):
+    # A word that is part of some phrase chooses last, since the phrase says more.
+    in_phrases = {term for key in subjects if key in compound for term in key.split()}
+    for key in sorted(subjects, key=lambda key: (key in in_phrases, -_prominence(key, holders[key]), key)):
         members = sorted(holders[key], key=lambda member: -member.weights[key])
         members = [m for m in members if m.weights[key] >= TITLE or len(m.topics) < _TOPICS_PER_INVESTIGATION]
         if _witnesses(members) > 1 and not _is_covered(key, members):

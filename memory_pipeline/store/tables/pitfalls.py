@@ -24,6 +24,7 @@ class Failure(Row, kw_only=True):
     remedy: Annotated[list[str], "The words of that other command"] = []
     remedy_folder: Annotated[str, "The folder that it was run in, if the agent changed folder for it"] = ""
     opened: Annotated[list[str], "For a missing path, the files that were opened next"] = []
+    mended_lines: Annotated[list[int], "Hashes of the lines then written to that file"] = []
     calls_lost: Annotated[int, "The calls from the failure to what worked"] = 1
 
 
