@@ -32,7 +32,7 @@ def answer_line(request, body):
 
 
 def sensible(body):
-    """Finds a rule wherever a person says "always" or "never", groups equal statements and passes every memory."""
+    """Finds a rule wherever a person says "always" or "never", groups those on uv and passes every memory."""
     task, items = task_of(body), items_of(body)
     if task in ("extract_rules", "baseline"):
         said = {
@@ -42,6 +42,8 @@ def sensible(body):
         return completion(
             [{"n": n, "text": f"{m[1].capitalize()}.", "quote": m[1], **fields} for n, m in said.items() if m]
         )
+    if task == "group":
+        return completion([{"same": [n for n, text in items.items() if "uv" in text], "opposite": []}])
     if task == "judge":
         return completion([{"n": n, "verdict": "team", "of": 0, "worth": 8, "text": ""} for n in items])
     if task == "summary":

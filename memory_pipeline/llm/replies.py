@@ -64,16 +64,17 @@ def read_completion(request: Request, body: object) -> Result:
     except (ValidationError, IndexError):
         return Result(failure="malformed", cause="there is no choices[0].message with text in it")
     text, usage = choice.message.refusal or choice.message.content or "", completion.usage or _Usage()
+    text = text.encode(errors="replace").decode()
     result = Result(
-        text=text.encode(errors="replace").decode(),
+        text=text,
         input_tokens=max(usage.prompt_tokens or 0, 0) or request.input_tokens,
-        output_tokens=max(usage.completion_tokens or 0, 0) or estimate_tokens(json.dumps(text)),
+        output_tokens=max(usage.completion_tokens or 0, 0) or estimate_tokens(text),
     )
     if choice.message.refusal or choice.finish_reason == "content_filter":
         return replace(result, failure="refused", cause="the model declined to answer")
     if choice.finish_reason == "length":
         return replace(result, failure="cut_off", cause="the reply reached its length limit")
-    return _with_entries(result, request, _CODE_FENCE.sub("", (result.text or "").strip()))
+    return _with_entries(result, request, _CODE_FENCE.sub("", text.strip()))
 
 
 def read_decisions(request: Request, body: dict[str, Any]) -> Result:

@@ -10,15 +10,17 @@ from memory_pipeline.llm.requests import Item, Part
 from memory_pipeline.llm.tasks import CHOOSE_DOCUMENT, Researched
 from memory_pipeline.mining.model_tiers.asking import tier_result
 from memory_pipeline.mining.model_tiers.grounding import Grounds
-from memory_pipeline.mining.research.tier import Excerpt, TopicAnswer, TopicCase
+from memory_pipeline.mining.research.tier import Asked, Excerpt, TopicAnswer, TopicCase
 from memory_pipeline.mining.tiers import Done, Failed, Waiting
 from memory_pipeline.sources.redaction import redact
 from memory_pipeline.stage import StageContext
-from memory_pipeline.text.words import cut_middle, one_line
+from memory_pipeline.text.sentences import sentences
+from memory_pipeline.text.words import cut_middle, one_line, terms
 
 _MOST_ASKED, _MOST_DOCUMENTS, _MOST_CODE = 3, 3, 2
 _QUESTION_CHARS, _REPORT_CHARS, _EXCERPT_CHARS = 200, 700, 450
 _LONGEST_SUBJECT = 100
+_CUT = " […] "
 
 
 class ModelResearcher:
@@ -59,11 +61,23 @@ def _item(case: TopicCase) -> Item:
     asked = case.asked[:_MOST_ASKED]
     values = {
         "subject": case.subject,
-        "asked": [(_short(one.question, _QUESTION_CHARS), _short(one.report, _REPORT_CHARS)) for one in asked],
+        "asked": [(_short(one.question, _QUESTION_CHARS), _gist(one, case.subject)) for one in asked],
         "documents": _excerpts(case.documents[:_MOST_DOCUMENTS]),
         "code": _excerpts(case.code[:_MOST_CODE]),
     }
     return Item([Part(values)], [one.session_id for one in asked])
+
+
+def _gist(asked: Asked, subject: str) -> str:
+    """The report's sentences that bear most on the question. Its start and its end are mostly pleasantries."""
+    wanted = set(terms(f"{subject} {asked.question}"))
+    lines = [sentence.text.replace("**", "") for sentence in sentences(asked.report) if "#" not in sentence.marker]
+    chosen, room = set(), _REPORT_CHARS
+    for line in sorted(lines, key=lambda line: -len(wanted.intersection(terms(line)))):
+        if len(line) <= room and line not in chosen:
+            chosen.add(line)
+            room -= len(line) + len(_CUT)
+    return _CUT.join(dict.fromkeys(line for line in lines if line in chosen)) or _short(asked.report, _REPORT_CHARS)
 
 
 def _excerpts(excerpts: Sequence[Excerpt]) -> list[tuple[str, str]]:
