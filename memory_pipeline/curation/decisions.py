@@ -50,7 +50,7 @@ def approve(
             "approve",
             text=checked_text(memory.text if text is None else text),
             region=memory.region if region is None else checked_region(project.root, region),
-            reason=checked_text(reason, "reason", required=False),
+            reason=checked_text(reason, "reason", required=False) or _earlier_reason(catalogue, memory),
             personal=memory.personal if personal is None else personal,
         )
         entries.append(replace(entry, kind=kind or memory.kind, confirms=memory.status in ("stale", "superseded")))
@@ -166,6 +166,14 @@ def _state(
         paths=tuple(files_named(project.root, text, region)[:_MOST_PATHS]),
     )
     return _commit(project, catalogue, [replace(entry, by=checked_text(by, "name") if by else entry.by)])[0]
+
+
+def _earlier_reason(catalogue: Catalogue, memory: Memory) -> str:
+    """Why it matters, as the agent that proposed it or an earlier approval said."""
+    earlier = catalogue.decision(memory.memory_id) or catalogue.ledger.proposals.get(
+        catalogue.ledger_id(memory.memory_id)
+    )
+    return earlier.reason if earlier and earlier.action != "dismiss" else ""
 
 
 def _resolved(catalogue: Catalogue, names: Sequence[str]) -> list[Memory]:

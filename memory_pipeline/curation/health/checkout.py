@@ -54,6 +54,10 @@ class Paths:
         return sorted(self._by_name)
 
     @cached_property
+    def stems(self) -> set[str]:
+        return {name.partition(".")[0] for name in self._by_name}
+
+    @cached_property
     def extensions(self) -> set[str]:
         return {posixpath.splitext(path)[1] for path in self.files} - {""}
 

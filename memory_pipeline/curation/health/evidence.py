@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from memory_pipeline.curation.catalogue import Catalogue
-from memory_pipeline.curation.health.repository import Subject, loaded_together
+from memory_pipeline.curation.health.references import shell_references
+from memory_pipeline.curation.health.repository import DIRECTIVE, Subject, loaded_together
 from memory_pipeline.stage import StageContext
 from memory_pipeline.store.tables.curation import HealthFinding, KnownMatch, KnownMemory, Reversal
 from memory_pipeline.text.words import cut_middle
@@ -110,7 +111,8 @@ class Evidence:
                 shown_by[match.known_id].append(match.memory_id)
         for known_id, memory_ids in shown_by.items():
             row = self.known[known_id]
-            if row.written_at is None:
+            is_rule = row.memory_id or DIRECTIVE.search(row.text) or shell_references(row.text)
+            if row.written_at is None or not is_rule:
                 continue
             seen = [sighting for memory_id in memory_ids for sighting in sightings[memory_id]]
             before = len({witness for witness, moment in seen if moment <= row.written_at})

@@ -101,7 +101,7 @@ class StaleNames:
 
     def exists(self, reference: Reference, mention: Mention) -> bool:
         if reference.form == "identifier":
-            return reference.name in self.checkout.words or bool(self.checkout.paths.ending_in(reference.name))
+            return reference.name in self.checkout.words or reference.name in self.checkout.paths.stems
         if reference.form == "task":
             return self._task_exists(reference)
         name = reference.name
@@ -144,6 +144,9 @@ class StaleNames:
             return self._is_our_path(reference, mention)
         if reference.name.isupper() or not self.checkout.words:
             return False
+        owner = reference.shown.removesuffix(reference.name).rstrip(".:#")
+        if owner.islower() and owner.rpartition(".")[2] not in self.checkout.paths.stems:
+            return bool(self._like_word(reference.name))  # It may be a library's.
         has_company = any(other != reference and self.exists(other, mention) for other in mention.references)
         return reference.certain or has_company or bool(self._like_word(reference.name))
 

@@ -7,7 +7,7 @@ from memory_pipeline.curation import ledger as ledgers
 from memory_pipeline.curation.catalogue import Catalogue
 from memory_pipeline.curation.standing.attaching import ShardsOf, attach_entries
 from memory_pipeline.curation.standing.feedback import score_factors
-from memory_pipeline.curation.standing.known import known_sentences, match_known
+from memory_pipeline.curation.standing.known import Written
 from memory_pipeline.curation.standing.reversals import settle_reversals
 from memory_pipeline.curation.standing.space import Space
 from memory_pipeline.curation.standing.staleness import mark_stale
@@ -27,16 +27,16 @@ def settle(context: StageContext, memories: list[Memory], shards_of: ShardsOf) -
     catalogue = Catalogue(ledger, {memory.memory_id: memory for memory in memories})
     catalogue.aliases = dict(db.tuples("SELECT alias, memory_id FROM memory_aliases"))
     known = {row.known_id: row for row in db.select(KnownMemory, "ORDER BY file NULLS FIRST, line, known_id")}
+    approvals = {entry.entry_id for entry in ledger.approved}
     # Our own lines are spoken for by the ledger, which also knows when one has been dismissed since.
-    said = known_sentences([row for row in known.values() if not (row.file and row.memory_id)])
+    written = Written([row for row in known.values() if row.known_id in approvals or not row.memory_id])
     entries = (ledger.proposals | ledger.decisions).values()
-    space = Space([*(m.text for m in memories), *said, *(t for e in entries for t in (e.text, e.reason))], db)
+    wordings = [text for entry in entries for text in (entry.text, entry.reason)]
+    space = Space([*(memory.text for memory in memories), *written.rows_of, *wordings], db)
 
     attach_entries(catalogue, shards_of, space, db)
     home = {link.entry_id: link.memory_id for link in reversed(catalogue.attached.values())}
-    # An approval that has been undone since `known_memories` was made is known no longer.
-    said = {text: live for text, rows in said.items() if (live := [r for r in rows if r.file or r.known_id in home])}
-    matches = match_known([m for m in catalogue.memories if m.status != "dismissed"], said, space, home)
+    matches = written.match([memory for memory in catalogue.memories if memory.status != "dismissed"], space, home)
     _mark_known(catalogue, matches, known, home)
     opposites = [(m.memory_id, home[m.known_id]) for m in matches if m.relation == "opposite" and m.known_id in home]
     opposites += db.tuples("SELECT memory_id, other_id FROM memory_conflicts")

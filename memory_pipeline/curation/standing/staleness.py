@@ -22,10 +22,12 @@ def mark_stale(context: StageContext, catalogue: Catalogue) -> None:
     mentions: list[tuple[Memory, Mention]] = []
     for memory in catalogue.memories:
         entry, decided = catalogue.decision(memory.memory_id), memory.memory_id in catalogue.attached
+        # Pitfalls name what is missing on purpose, and pointers are made from the files that there are.
+        is_quoted = memory.kind not in ("pitfall", "pointer")
         if memory.status == "approved" and entry:
             # What a person approved is withdrawn only on proof. `check` reports the rest.
             mentions.append((memory, replace(memory_mention(entry), needs_proof=True)))
-        elif same_code and memory.status in ("proposed", "candidate") and memory.kind != "pitfall" and not decided:
+        elif same_code and memory.status in ("proposed", "candidate") and is_quoted and not decided:
             mentions.append((memory, Mention(prose_references(memory.text), memory.region)))
     mentions = [(memory, mention) for memory, mention in mentions if mention.references]
     if not mentions:
