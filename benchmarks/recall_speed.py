@@ -31,6 +31,7 @@ from memory_pipeline.recall.index import refresh
 
 BARE = [sys.executable, "-c", "pass"]
 ROUNDS = 40
+FAILURE = "Exit code 2\nsrc/part1/main.go:12:3: directive `//nolint` is unused (nolintlint)\nmake: *** [lint] Error 1"
 
 
 def fill(project, memories, count):
@@ -63,7 +64,7 @@ def seconds(command, project, stdin=""):
 
 def events(prompt):
     file = {"file_path": "src/part1/main.go"}
-    failure = {"tool_name": "Bash", "tool_input": {"command": "make lint"}, "error": "Exit code 2\nlint: unused nolint"}
+    failure = {"tool_name": "Bash", "tool_input": {"command": "make lint"}, "error": FAILURE}
     return {
         "session start": {"hook_event_name": "SessionStart", "source": "startup"},
         "prompt": {"hook_event_name": "UserPromptSubmit", "prompt": prompt},

@@ -135,10 +135,12 @@ def _refuse_user_scope(user: bool) -> None:
 
 
 def _carry_out(plan: "Plan", dry_run: bool, when_same: str) -> bool:
-    """Shows the changes and makes them. Says whether any file changed."""
+    """Makes the changes and shows them. Says whether any file changed."""
     from difflib import unified_diff
 
     changes = plan.changes
+    if not dry_run:
+        plan.carry_out()
     for change in changes:
         say(f"{'Create' if change.before is None else 'Delete' if change.after is None else 'Change'} {change.path}")
         if change.after is not None and change.path.parent.name not in ("agents", "memory-pipeline"):
@@ -150,6 +152,4 @@ def _carry_out(plan: "Plan", dry_run: bool, when_same: str) -> bool:
         say(when_same)
     elif dry_run:
         say("Nothing was changed.")
-    else:
-        plan.carry_out()
     return bool(changes) and not dry_run

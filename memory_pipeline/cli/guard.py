@@ -174,22 +174,21 @@ def recover(
 @guard.command()
 def drill(as_json: JsonOption = False) -> None:
     """Prove the installed hooks: in a scratch clone, a stale agent tries to overwrite another's fix."""
-    import shlex
 
     from memory_pipeline.agents.hook import PROGRAM
     from memory_pipeline.agents.protocols import EVENTS
     from memory_pipeline.agents.setup import programs
-    from memory_pipeline.agents.setup.install import installed_hook_commands
+    from memory_pipeline.agents.setup.install import installed_hooks
     from memory_pipeline.guard import drill, git_install
 
     project = Project.locate()
     agents = {
         agent: {
-            EVENTS[agent][name]: drill.InstalledHook(name, shlex.split(hooks[name]))
+            EVENTS[agent][name]: drill.InstalledHook(name, hooks[name])
             for name in reversed(EVENTS[agent])
             if name in hooks
         }
-        for agent, hooks in ((a, dict.fromkeys(EVENTS[a], c)) for a, c in installed_hook_commands(project).items())
+        for agent, hooks in installed_hooks(project).items()
     }
     # A checkout can bring hook files of its own, so only a line that runs this very program counts.
     ours = [programs.program(PROGRAM), "git"]

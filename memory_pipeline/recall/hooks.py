@@ -4,11 +4,11 @@ import os
 
 from memory_pipeline import locations
 from memory_pipeline.guard import log as logs
-from memory_pipeline.hook_events import AFTER_TOOL, PROMPT, SESSION_START, SHELL, HookEvent
+from memory_pipeline.hook_events import AFTER_TOOL, PROMPT, SESSION_START, HookEvent
 from memory_pipeline.recall import snapshot
 from memory_pipeline.recall.briefing import Briefing, listener
 from memory_pipeline.recall.freshness import open_current
-from memory_pipeline.recall.snapshot import FIXES, MEMORIES, Snapshot
+from memory_pipeline.recall.snapshot import MEMORIES, Snapshot
 
 _PER_PROMPT = 3
 _PER_FILE = 5
@@ -85,20 +85,13 @@ def _shows_trouble(event: HookEvent) -> bool:
 
 
 def _on_failure(db: Snapshot, event: HookEvent, briefing: Briefing) -> None:
-    heading = "Approved notes on this failure:"
-    found = []
-    if snapshot.knows_failures(db):
-        from memory_pipeline.mining.pitfalls.signatures import signatures
+    from memory_pipeline.recall.failures import fixes_for
 
-        keys = list(map(snapshot.failure_key, signatures(event.command, event.output, event.paths)[:50]))
-        found = snapshot.filed_under(db, MEMORIES, keys, _PER_FAILURE)
-        if not found and (mined := snapshot.filed_under(db, FIXES, keys, 1)):
-            found, heading = mined, "What worked when earlier sessions met this failure (not yet reviewed):"
-    if not found and event.tool == SHELL:
-        from memory_pipeline.recall.selection import for_failure_text
-
-        found = for_failure_text(db, event.command, event.output, is_certain=event.failed)[:_PER_FAILURE]
-    briefing.offer_memories(heading, found, "failure", _PER_FAILURE)
+    found, are_approved = fixes_for(db, event.command, event.output, event.paths)
+    unreviewed = "What worked when earlier sessions met this failure (not yet reviewed):"
+    briefing.offer_memories(
+        "Approved notes on this failure:" if are_approved else unreviewed, found, "failure", _PER_FAILURE
+    )
 
 
 def _viewed_files(event: HookEvent) -> list[str]:

@@ -73,12 +73,6 @@ def about_file(db: Snapshot, path: str, regions: list[str]) -> list[Item]:
     return list(found.values())
 
 
-def knows_failures(db: Snapshot) -> bool:
-    """Whether anything is filed under a failure."""
-    sql = "SELECT 1 FROM frequencies WHERE shelf IN (?, ?) AND key > '!' AND key < '#' LIMIT 1"
-    return db.execute(sql, (MEMORIES, FIXES)).fetchone() is not None
-
-
 def marks(values: list[str] | list[int]) -> str:
     return ",".join("?" * len(values))
 

@@ -56,6 +56,21 @@ def test_a_failure_gets_the_pitfall_that_quotes_it(project, name):
     assert "make migrate" in agent.run("make test", "ERROR: relation does not exist", fails=True)
 
 
+@pytest.mark.parametrize(
+    ("command", "output", "expected"),
+    [
+        ("yarn build", "sh: yarn: command not found", "corepack"),
+        ("make test", "Error: fixtures database is locked", "dev server"),
+        ("make test", "Error: assertion failed in the database layer: expected 3 rows, got 4", None),
+    ],
+)
+def test_a_failure_gets_a_pitfall_only_for_its_subject_or_gist(project, command, output, expected):
+    remember(project, "Yarn comes through corepack; enable that first.", kind="pitfall")
+    remember(project, "Stop the dev server before testing, since it keeps the fixture database locked.", kind="pitfall")
+    given = Agent(project).run(command, output, fails=True)
+    assert (given.count("\n- ") == 1 and expected in given) if expected else given == ""
+
+
 @every_agent
 def test_a_refusal_is_worded_in_each_agents_protocol(project, name):
     old = "def total(items):\n    return sum(item.price for item in items)\n"

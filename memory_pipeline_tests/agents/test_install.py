@@ -6,8 +6,9 @@ import tomllib
 
 import pytest
 
+from memory_pipeline.agents.protocols import EVENTS
 from memory_pipeline.agents.setup import entries, json_text
-from memory_pipeline.agents.setup.install import installed_hook_commands, plan_install, plan_uninstall
+from memory_pipeline.agents.setup.install import installed_hooks, plan_install, plan_uninstall
 from memory_pipeline.agents.setup.layouts import hook_entries, layout_of
 from memory_pipeline.curation.decisions import remember
 from memory_pipeline.errors import UserError
@@ -53,7 +54,8 @@ def test_installed_hooks_answer_and_uninstall_leaves_no_trace(project, home, age
 
     client = Agent(project, agent)
     payload = json.dumps(client.fields | {"hook_event_name": client.word_for("start")})
-    command = installed_hook_commands(project)[agent]
+    (command,) = set(entries.our_hooks(layout_of(agent, project.root).hooks.read_text()).values())
+    assert installed_hooks(project)[agent].keys() == EVENTS[agent].keys()
     output = subprocess.check_output(
         command, shell=True, input=payload, text=True, env=os.environ | {"PATH": os.defpath}
     )
@@ -96,6 +98,15 @@ def test_what_the_user_adds_later_survives(project):
     assert json.loads(path.read_text()) == {"hooks": {"SessionStart": [{"hooks": [theirs]}]}, "model": "big"}
 
 
+def test_a_hook_that_edits_would_not_set_off_does_not_count(project):
+    plan_install("claude-code", project).carry_out()
+    path = layout_of("claude-code", project.root).hooks
+    settings = json.loads(path.read_text())
+    settings["hooks"]["PreToolUse"][0]["matcher"] = "Bash"
+    path.write_text(json.dumps(settings))
+    assert set(EVENTS["claude-code"]) - set(installed_hooks(project)["claude-code"]) == {"PreToolUse"}
+
+
 def test_servers_in_an_inline_table():
     text = 'mcp_servers = { db = { command = "db" } }  # mine\n'
     added = entries.with_server(text, {"command": "x", "args": ["mcp"]}, is_toml=True)
@@ -113,7 +124,7 @@ def test_a_moved_program_blocks_nothing_and_is_mended(project):
     assert handler["timeout"] >= 1000
     assert subprocess.run(handler["command"], shell=True, capture_output=True).returncode == 0
     assert "no longer exists" in finding(project, "gemini", expect=1)["detail"]
-    assert installed_hook_commands(project) == {}
+    assert installed_hooks(project) == {}
     cli(project, "install", "gemini")
     assert json.loads(path.read_text()) == json.loads(good)
 

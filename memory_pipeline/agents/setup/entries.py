@@ -19,6 +19,11 @@ def our_hooks(text: str) -> dict[Place, str]:
     return {place: command for place, command in _handlers(text) if PROGRAM in command}
 
 
+def matcher(text: str, place: Place) -> str:
+    """Which tools set off the handler at `place`."""
+    return str(_at(text, place[:3]).get("matcher") or "")
+
+
 def with_hooks(text: str, entries: dict[str, dict[str, Any]], *, versioned: bool) -> str:
     held = _section(text, "hooks")
     if len(our_hooks(text)) == len(entries) and all(entry in held.get(event, ()) for event, entry in entries.items()):

@@ -9,7 +9,7 @@ from pathlib import Path
 from memory_pipeline import locations
 from memory_pipeline.agents.hook import PROGRAM
 from memory_pipeline.agents.setup import entries, programs, skill
-from memory_pipeline.agents.setup.layouts import AGENTS, hook_entries, layout_of
+from memory_pipeline.agents.setup.layouts import AGENTS, hook_entries, layout_of, sees_edits
 from memory_pipeline.errors import UserError
 from memory_pipeline.files import write_whole
 from memory_pipeline.git import git
@@ -105,19 +105,22 @@ def plan_uninstall(agent: str, project: Project | None) -> Plan:
     return plan
 
 
-def installed_hook_commands(project: Project) -> dict[str, str]:
-    """By agent, the shell command of its installed hook.
+def installed_hooks(project: Project) -> dict[str, dict[str, list[str]]]:
+    """By agent and event, the program and arguments of each installed hook that an edit would set off.
 
-    A checkout can bring settings files of its own, so only a command that runs this very program counts, and it is
-    quoted afresh.
+    A checkout can bring settings files of its own, so only a hook that runs this very program counts.
     """
-    found = {}
+    found: dict[str, dict[str, list[str]]] = {}
     for agent in AGENTS:
         for root in (None, project.root):
             with suppress(ValueError):
-                for command in entries.our_hooks(read_settings(layout_of(agent, root).hooks, root) or "").values():
-                    if (words := programs.words_of(command))[:2] == [programs.program(PROGRAM), agent]:
-                        found[agent] = shlex.join(words)
+                text = read_settings(layout_of(agent, root).hooks, root) or ""
+                for place, command in entries.our_hooks(text).items():
+                    words = programs.words_of(command)
+                    if words[:2] == [programs.program(PROGRAM), agent] and sees_edits(
+                        agent, entries.matcher(text, place)
+                    ):
+                        found.setdefault(agent, {})[str(place[1])] = words
     return found
 
 

@@ -64,5 +64,10 @@ def hook_entries(agent: str, command: str) -> dict[str, dict[str, Any]]:
     return entries
 
 
+def sees_edits(agent: str, matcher: str) -> bool:
+    tools = {"codex": ("apply_patch", "Edit", "Write"), "gemini": ("write_file",)}.get(agent, ("Write",))
+    return matcher in ("", "*", ".*") or any(tool in matcher for tool in tools)
+
+
 def _folder_in(variable: str) -> Path | None:
     return Path(os.environ[variable]).expanduser() if os.environ.get(variable) else None
