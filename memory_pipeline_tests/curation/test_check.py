@@ -17,7 +17,8 @@ CODE = {
 }
 STALE = {
     "See `src/shop/basket.ts`.": None,
-    "Carts live in `src/carts/`.": "src",
+    "Carts live in `src/carts/`.": None,
+    "Models live in `src/shop/models/`.": "src/shop",
     "Prices are in src/shop/price.ts now.": "src/shop/prices.ts",
     "Open `src/shop/session.ts:12`.": "src/web/session.ts",
     "Read the [guide](docs/guides.md#start).": "docs/guide.md",

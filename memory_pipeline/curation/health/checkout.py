@@ -1,5 +1,6 @@
 """What a checkout holds: its paths, the tasks that it defines and the words in its code."""
 
+import fnmatch
 import os
 import posixpath
 import re
@@ -16,6 +17,9 @@ _NOT_CODE = re.compile(
     r"\.(?:md|mdx|mdc|markdown|rst|adoc|lock|svg|png|jpe?g|gif|webp|pdf|map|woff2?|ico|zip|gz)\Z|-lock\.\w+\Z|"
     r"\A\.memory-pipeline/|\A\.cursorrules\Z"
 )
+# Recorded responses and snapshots can outweigh the code many times over.
+TEST_DATA = ("*test*/*.yaml", "*test*/*.json", "*test*/*.jsonl", "*.snap", "*.csv", "*.min.js")
+_TEST_DATA = re.compile("|".join(map(fnmatch.translate, TEST_DATA)))
 _COMMENT_LINE = re.compile(rb"\n[ \t]*(?://|# |\* |/\*)[^\n]*")
 _KEEP_WORDS = bytes(code if chr(code).isalnum() or chr(code) in "_-./" else 32 for code in range(128)) + b" " * 128
 
@@ -76,7 +80,8 @@ def _runs(content: bytes) -> list[bytes]:
 
 def _words(runs: str) -> set[str]:
     """Hyphenated words count whole and in parts."""
-    return {*re.split(r"[\n./-]", runs), *re.split(r"[\n./]", runs)}
+    whole = runs.replace(".", " ").replace("/", " ")
+    return {*whole.split(), *whole.replace("-", " ").split()}
 
 
 class Checkout:
@@ -96,13 +101,16 @@ class Checkout:
     def code(self) -> str:
         """The distinct runs of word and path characters in the code, one a line. Comments go stale too, and are out."""
         runs: set[bytes] = set()
-        for content in self._contents(path for path in self.paths.files if not _NOT_CODE.search(path)):
+        files = (path for path in self.paths.files if not _NOT_CODE.search(path) and not _TEST_DATA.match(path))
+        for content in self._contents(files):
             runs.update(_runs(content))
         return b"\n".join(runs).decode()
 
     @cached_property
     def words(self) -> set[str]:
-        return _words(self.code)
+        """None are known in a sparse checkout, where any word could be in a file that is not here."""
+        is_sparse = git(self.root, "config", "--bool", "core.sparseCheckout", check=False) == "true"
+        return set() if is_sparse else _words(self.code)
 
     def ignored(self, paths: Iterable[str]) -> set[str]:
         """Those that git ignores, as a file or as a folder: what a build or a person makes, and no checkout has."""

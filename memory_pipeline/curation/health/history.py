@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 
-from memory_pipeline.curation.health.checkout import Paths, code_words
+from memory_pipeline.curation.health.checkout import TEST_DATA, Paths, code_words, is_within
 from memory_pipeline.git import git, git_bytes
 
 # Each search reads the whole of an old tree.
@@ -49,13 +49,26 @@ class History:
         if self._searches > _MOST_SEARCHES or not self._is_local:
             return set()
         patterns = [part for word in wanted for part in ("-e", word)]
-        code = (".", ":!*.md", ":!*.mdc", ":!*.mdx", ":!.cursorrules", ":!.memory-pipeline")
+        code = [
+            ".",
+            *(f":!{name}" for name in ("*.md", "*.mdc", "*.mdx", ".cursorrules", ".memory-pipeline", *TEST_DATA)),
+        ]
         lines = git_bytes(self.root, "grep", "-hIwF", *patterns, commit, "--", *code, check=False)
         return set(wanted) & code_words(lines)
 
-    def renamed_to(self, commit: str, path: str) -> str | None:
-        fields = self._git("diff", "-z", "-M", "--diff-filter=R", "--name-status", commit, "--").split("\0")
-        return dict(zip(fields[1::3], fields[2::3], strict=False)).get(path)
+    def has_past(self, commit: str) -> bool:
+        """Whether the commit has a parent here. The first one of a shallow clone seems to write every line."""
+        return bool(self._git("rev-parse", "-q", "--verify", f"{commit}^"))
+
+    def renamed_to(self, path: str) -> str | None:
+        """What a file or folder became in the commit that removed it."""
+        removal = self._git("log", "-1", "--format=%H", "--diff-filter=D", "--no-renames", "--", f":(literal){path}")
+        sides = [f"{removal}^", removal] if removal else ["HEAD"]
+        fields = self._git("diff", "-z", "-M", "--diff-filter=R", "--name-status", *sides, "--").split("\0")
+        for old, new in zip(fields[1::3], fields[2::3], strict=False):
+            if is_within(old, path) and new.endswith(below := old.removeprefix(path)):
+                return new.removesuffix(below)
+        return None
 
     def share_changed(self, commit: str, paths: Collection[str]) -> dict[str, float]:
         """For each file that has changed since the commit, the share of its lines then that are gone."""

@@ -19,7 +19,7 @@ _IDENTIFIER = re.compile(r"(?:[A-Za-z_]\w*(?:\.|::|#))*([A-Za-z_]\w*)(\(.*)?(?:\
 _HEADER = re.compile(r"([A-Z][a-z]+(?:-[A-Z][a-z]+)+)(?::.*)?")
 _COMPOUND = re.compile(r"[a-z0-9][A-Z]|[A-Za-z0-9]_[A-Za-z0-9]")
 _PLACEHOLDER = re.compile(
-    r"(?:\b|_)(?:foo|bar|baz|xxx+|example|my|your|some|path/to|yyyy|nnn+|name)(?:\b|_)|\.\.\.", re.I
+    r"(?:\b|_)(?:foo|bar|baz|xxx+|example|my|your|some|path/to|yyyy|nnn+|name|description)(?:\b|_)|\.\.\.", re.I
 )
 _PLACEHOLDER_HUMP = re.compile(r"^(?:[Mm]y|[Yy]our|[Ss]ome|[Ff]oo)[A-Z]|Foo|Xxx|XXX|^(?:camel|Pascal|snake_)[Cc]ase")
 _TREE_ENTRY = re.compile(r"[\s│|]*(?:[├└]─+|[|`+]--) ?(\S+)")
@@ -32,7 +32,8 @@ _INTERPRETERS = ("bash", "sh", "node", "python", "python3", "ruby", "bun", "tsx"
 _ABSENT = re.compile(
     r"\b(?:no longer|(?:not|n['’]t|never) exist\w*|(?:was|were|is|are|been|got|now) (?:removed|deleted|renamed|gone)|"
     r"formerly|previously|used to|deprecated|legacy|obsolete|replaced by|if (?:it )?(?:exists?|present)|"
-    r"optional(?:ly)?|git-?ignored|generated|planned|future|todo|not yet|renamed|removed)\b|"
+    r"optional(?:ly)?|git-?ignored|generated|planned|future|todo|not yet|renamed|removed|"
+    r"(?:that|other|another|their) repo\w*|upstream|third-party|MCP tools?)\b|"
     r"已移除|已删除|已刪除|不存在|舊|旧",
     re.I,
 )

@@ -101,7 +101,8 @@ class StaleNames:
 
     def exists(self, reference: Reference, mention: Mention) -> bool:
         if reference.form == "identifier":
-            return reference.name in self.checkout.words or reference.name in self.checkout.paths.stems
+            known = self.checkout.words
+            return not known or reference.name in known or reference.name in self.checkout.paths.stems
         if reference.form == "task":
             return self._task_exists(reference)
         name = reference.name
@@ -142,13 +143,19 @@ class StaleNames:
             return reference.certain
         if reference.form == "path":
             return self._is_our_path(reference, mention)
-        if reference.name.isupper() or not self.checkout.words:
+        if reference.name.isupper():
             return False
+        like = self._like_word(reference.name)
+        if like and set(words(like)) >= set(words(reference.name)):
+            return True
         owner = reference.shown.removesuffix(reference.name).rstrip(".:#")
         if owner.islower() and owner.rpartition(".")[2] not in self.checkout.paths.stems:
-            return bool(self._like_word(reference.name))  # It may be a library's.
+            return False  # It may be a library's.
+        if reference.certain:
+            return True
+        # These are weak signs, for where history cannot say.
         has_company = any(other != reference and self.exists(other, mention) for other in mention.references)
-        return reference.certain or has_company or bool(self._like_word(reference.name))
+        return bool(has_company or like) and not ((commit := mention.written_in()) and self.history.has_past(commit))
 
     def _is_our_path(self, reference: Reference, mention: Mention) -> bool:
         name, paths = reference.name, self.checkout.paths
@@ -196,16 +203,18 @@ class StaleNames:
         paths, place = self.checkout.paths, self._place(reference, mention)
         if respelt := self._respelt(reference.name):
             return respelt[0]
-        commit = mention.written_in()
-        if commit and (old := self._old_path(reference, commit)) and (new := self.history.renamed_to(commit, old)):
-            return new
         parent, name = posixpath.split(place)
         if len(moved := paths.ending_in(name)) == 1 and (moved[0] in paths.files or parent not in paths.folders):
             return moved[0]
+        old = self._old_path(reference, mention.written_in())
+        if old and (new := self.history.renamed_to(old)) in paths.everything:
+            return new
         siblings = [other for other in paths.names if posixpath.join(parent, other) in paths.everything]
         if close := difflib.get_close_matches(name, siblings, 1, 0.8):
             return posixpath.join(parent, close[0])
-        return parent if parent in paths.folders and "." not in name else None
+        # A folder that never was: what it was meant to hold is likely to be in its parent.
+        holds_code = any(posixpath.splitext(other)[1] in _SOURCE for other in siblings)
+        return parent if parent and holds_code and not old and "." not in name else None
 
     @cached_property
     def _by_part(self) -> dict[str, list[str]]:

@@ -11,7 +11,7 @@ _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _FENCE = re.compile(r"\s*(`{3,}(?=[^`]*\Z)|~{3,})\s*(\S*)")
 _HEADING = re.compile(r" {0,3}#{1,6}\s+(.*)")
 _ITEM = re.compile(r"\s*(?:[-*+]|\d{1,3}[.)])\s+(?:\[[ xX]\]\s+)?")
-_LINK = re.compile(r"\[([^\]\[]{1,200})\]\(([^)\s]{1,300})\)")
+_LINK = re.compile(r"\[([^\]\[]{1,200})\]\(((?:[^()\s]|\([^()\s]{0,80}\)){1,300})\)")
 
 
 @dataclass(frozen=True)
