@@ -100,7 +100,7 @@ STAGES = (
         "mining",
         "mining.research.stage:mine_research",
         after="sessions repository",
-        fills="research_questions research_topics investigations",
+        fills="research_questions research_topics investigations research_findings",
         does="What agents investigate, and the documents that answer it.",
     ),
     _stage(

@@ -5,7 +5,6 @@ fix is still there.
 """
 
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 
 from memory_pipeline.mining.checkout import Checkout
@@ -38,8 +37,6 @@ class PassingCode:
 
     def _calls(self, path: str) -> dict[int, list[str]]:
         if path not in self._calls_by_file:
-            self._calls_by_file[path] = by_line = defaultdict(list)
-            for line in self._checkout.text(path).splitlines():
-                if "(" in line:
-                    by_line[line_hash(line)] += _CALL.findall(line)
+            lines = self._checkout.text(path).splitlines()
+            self._calls_by_file[path] = {line_hash(line): _CALL.findall(line) for line in lines if "(" in line}
         return self._calls_by_file[path]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from posixpath import basename
 
 from memory_pipeline.mining.checkout import Checkout
-from memory_pipeline.mining.research.documents import PROSE, mention_pattern
+from memory_pipeline.mining.research.documents import PROSE, best_answer, mention_pattern
 from memory_pipeline.mining.research.phrases import key_of
 from memory_pipeline.mining.research.topics import Inquiry, Topic
 from memory_pipeline.mining.wording import TEST_FILE, is_plain
@@ -46,7 +46,20 @@ def code_files(topic: Topic, times_opened: Counter[str], checkout: Checkout) -> 
     ]
     chosen = [path for path in relevant[:_FILES] if scores[path][0] * 3 >= scores[relevant[0]][0]]
     # Files move. A folder named after the subject is where they went if none of those read lies in it.
-    homes = [folder for folder in checkout.folders if key_of(basename(folder)) == topic.key and is_plain(folder)]
+    named = (folder for folder in checkout.folders if key_of(basename(folder)) == topic.key)
+    homes = [folder for folder in named if is_plain(folder) and not _NOT_CODE.search(folder)]
     if chosen and len(homes) == 1 and not any(path.startswith(f"{homes[0]}/") for path in chosen):
         return [f"{homes[0]}/", *chosen][:_FILES]
     return chosen
+
+
+def answering_documents(ranked: dict[str, list[tuple[float, str]]], code: dict[str, list[str]]) -> dict[str, str]:
+    """Each topic's document. A topic takes that of another whose name and code it shares: they are one subject."""
+    direct = {key: document for key, scored in ranked.items() if (document := best_answer(scored))}
+    inherited = {
+        key: document
+        for key in ranked
+        for other, document in reversed(direct.items())
+        if set(key.split()) & set(other.split()) and len(set(code[key]) & set(code[other])) > 1
+    }
+    return inherited | direct

@@ -26,7 +26,7 @@ _HEADING = re.compile(r"(?m)^(?:(?:#{1,4}|={1,4}|title:) +(.{1,200})|(\w.{0,200}
 _CODE_BLOCK = re.compile(r"(?ms)^```.*?(?:^```|\Z)")
 _MAX_DOCUMENTS, _SHORTLIST, _SAMPLE = 1000, 12, 100
 _LEAST_MENTIONS, _MANY = 4, 4
-ANSWERS = 3.0
+_ANSWERS = 3.0
 """The score from which a document counts as an answer."""
 
 
@@ -86,12 +86,16 @@ class Library:
         shortlist = {path for path, _ in headed.most_common(_SHORTLIST)} | (opened.keys() & self.documents.keys())
         scores = {path: self.documents[path].score(key, opened.get(path, 0), code) for path in shortlist}
         # A name that many documents use is the domain's, and is explained only by one that is named after it.
-        sampled = islice(self.documents.values(), _SAMPLE if max(scores.values(), default=0) >= ANSWERS else 0)
+        sampled = islice(self.documents.values(), _SAMPLE if max(scores.values(), default=0) >= _ANSWERS else 0)
         if sum(document.mentions(key) >= _LEAST_MENTIONS for document in sampled) > _MANY:
             scores = {
                 path: s if set(key.split()) <= self.documents[path].title else s / 2 for path, s in scores.items()
             }
         return sorted(((score, path) for path, score in scores.items()), key=lambda pair: (-pair[0], pair[1]))
+
+
+def best_answer(ranked: list[tuple[float, str]]) -> str | None:
+    return ranked[0][1] if ranked and ranked[0][0] >= _ANSWERS else None
 
 
 def mention_pattern(key: str) -> re.Pattern[str]:

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from memory_pipeline.mining.checkout import Checkout
 from memory_pipeline.mining.model_tiers.factories import researcher_for
 from memory_pipeline.mining.research import findings
-from memory_pipeline.mining.research.answers import code_files, shares_opened
-from memory_pipeline.mining.research.documents import ANSWERS, Library
+from memory_pipeline.mining.research.answers import answering_documents, code_files, shares_opened
+from memory_pipeline.mining.research.documents import Library, best_answer
 from memory_pipeline.mining.research.investigations import Called, Said, find_investigations
 from memory_pipeline.mining.research.phrases import TITLE
 from memory_pipeline.mining.research.pointers import pointer_shards
@@ -35,8 +35,9 @@ def mine_research(context: StageContext) -> Outcome:
     times_opened = Counter(path for inquiry in inquiries for path in inquiry.paths)
     code = {topic.key: code_files(topic, times_opened, checkout) for topic in topics}
     ranked = {topic.key: library.ranked(topic.key, shares_opened(topic.members), code[topic.key]) for topic in topics}
+    documents = answering_documents(ranked, code)
     # A phrase that leads to nothing in today's repository is not about it, or no longer.
-    topics = [t for t in topics if code[t.key] or (_answering(ranked[t.key]) and not t.subject.startswith("`"))]
+    topics = [t for t in topics if code[t.key] or (t.key in documents and not t.subject.startswith("`"))]
     waiting = 0
     if researcher := researcher_for(context):
         dossiers = [(t, [path for _, path in ranked[t.key][:_DOCUMENTS_OFFERED]], code[t.key]) for t in topics]
@@ -44,7 +45,7 @@ def mine_research(context: StageContext) -> Outcome:
     stored = {finding.topic: finding for finding in db.select(ResearchFinding)}
     # A model's choice of a document that has since gone says nothing of today.
     usable = {key: f for key, f in stored.items() if f.document is None or f.document in library.documents}
-    rows = {t.key: _topic_row(t, code[t.key], _answering(ranked[t.key]), usable.get(t.key)) for t in topics}
+    rows = {t.key: _topic_row(t, code[t.key], documents.get(t.key), usable.get(t.key)) for t in topics}
     verdicts = {key: verdict for _, finding in sorted(stored.items()) for key, verdict in finding.answered.items()}
     questions = [_question_row(inquiry, rows, verdicts, library) for inquiry in inquiries]
     with db.transaction():
@@ -100,15 +101,12 @@ def _inquiries(context: StageContext, checkout: Checkout) -> list[Inquiry]:
     return inquiries
 
 
-def _answering(ranked: list[tuple[float, str]]) -> str | None:
-    return ranked[0][1] if ranked and ranked[0][0] >= ANSWERS else None
-
-
 def _topic_row(topic: Topic, code: list[str], document: str | None, finding: ResearchFinding | None) -> ResearchTopic:
     row = ResearchTopic(
         topic=topic.key,
         subject=topic.subject,
         question=topic.members[0].found.question,
+        session_id=topic.members[0].found.session_id,
         sessions=topic.witnesses,
         people=len({member.person for member in topic.members}),
         effort=sum(member.effort for member in topic.members),
@@ -130,7 +128,7 @@ def _question_row(
     if not own:
         subjects = [key for key, weight in inquiry.weights.items() if weight >= TITLE and " " in key][:2]
         opened = shares_opened([inquiry])
-        document = next(filter(None, (_answering(library.ranked(key, opened, ())) for key in subjects)), None)
+        document = next(filter(None, (best_answer(library.ranked(key, opened, ())) for key in subjects)), None)
     return ResearchQuestion(
         session_id=found.session_id,
         message_id=found.message_id,

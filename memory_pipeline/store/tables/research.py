@@ -44,6 +44,7 @@ class ResearchTopic(Row, kw_only=True):
     topic: Annotated[str, "Its id"]
     subject: Annotated[str, "Its name, in a few words"]
     question: Annotated[str, "A typical question about it"]
+    session_id: Annotated[str, "The session that asked that question"] = ""
     sessions: Annotated[int, "Independent sessions that investigated it"]
     people: Annotated[int, "People whose sessions did"]
     effort: Annotated[int, "The tool calls spent on it, where the transcripts show them"]
