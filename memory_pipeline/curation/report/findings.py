@@ -31,8 +31,12 @@ def health_findings(db: Database, without: Container[str] = ()) -> list[list[Hea
     return list(twins.values())
 
 
-def silent_reverts(db: Database) -> list[SilentRevert]:
-    return db.select(SilentRevert, "ORDER BY timestamp DESC, commit_id, undoes, file")
+def silent_reverts(db: Database) -> list[list[SilentRevert]]:
+    """For each commit that takes back another, latest first, a row per file."""
+    files = defaultdict(list)
+    for row in db.select(SilentRevert, "ORDER BY timestamp DESC, commit_id, undoes, file"):
+        files[row.commit_id, row.undoes].append(row)
+    return list(files.values())
 
 
 def unfinished_work(db: Database) -> list[str]:

@@ -73,16 +73,16 @@ def corrections(db: Database) -> Section | None:
     turns, corrected = db.tuples("SELECT count(*), count(*) FILTER (is_correction) FROM human_corrections")[0]
     rows = db.tuples(
         f"""SELECT m.text, count(DISTINCT witness_id) AS witnesses, count(DISTINCT person),
-                   if(status = 'known', 'already written', status)
+                   if(status = 'known', 'written', status)
             FROM memories m JOIN citations c USING (memory_id) JOIN shards USING (shard_id)
             JOIN human_corrections h ON (h.session_id, h.message_id) = (c.session_id, c.message_id)
-            WHERE is_correction AND m.kind <> 'pointer' AND status IN ('proposed', 'approved', 'known')
-            GROUP BY m.text, status, rank HAVING witnesses > 1 ORDER BY witnesses DESC, rank LIMIT {_MOST_ROWS}"""
+            WHERE is_correction AND m.kind IN ('rule', 'decision') AND status IN ('proposed', 'approved', 'known')
+            GROUP BY m.text, status, rank HAVING witnesses > 1 ORDER BY rank LIMIT {_MOST_ROWS}"""
     )
     lead = f"{corrected} of {counted(turns, 'human turn')} pushed back on the agent. " + (
         "These corrections came up in more than one session." if rows else "None of them recurs across sessions."
     )
-    table = Table(["Correction", "Sessions", "People", "Status"], rows)
+    table = Table(["Correction", "Sessions", "People", "Status"], sorted(rows, key=lambda row: -row[1]))
     return Section("What people keep correcting", lead, table=table) if turns else None
 
 
@@ -139,10 +139,11 @@ def undone_work(db: Database) -> Section | None:
         Entry(
             "undone",
             f"“{row.subject}” by {row.author} takes back “{row.undone_subject}” by {row.undone_author}.",
-            f"`{row.file}` · `{row.commit_id[:10]}` · {row.timestamp:%Y-%m-%d}",
+            f"`{row.commit_id[:10]}` · {row.timestamp:%Y-%m-%d} · `{row.file}`"
+            + (f" and {len(others)} more" if others else ""),
             quotes=[Quote(cut_middle(line, _QUOTE_LENGTH), "now gone") for line in row.removed[:_QUOTES_EACH]],
         )
-        for row in reverts[:_MOST_ROWS]
+        for row, *others in reverts[:_MOST_ROWS]
     ]
     notes = _rest(reverts, _MOST_ROWS, "guard scan")
     if stopped := db.value("SELECT count(*) FROM guard_log WHERE kind IN ('held', 'refused')"):

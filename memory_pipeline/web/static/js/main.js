@@ -46,6 +46,7 @@ async function showRoute() {
   const tab = TABS.find((candidate) => Object.hasOwn(candidate.views, view));
   const current = tab ?? TABS[0];
   TABS.forEach(({ link }) => (link.ariaCurrent = link === current.link ? "page" : null));
+  current.link.scrollIntoView({ block: "nearest", inline: "center" });
   document.title = `${current.title} · memory-pipeline`;
   await changesSaved();
   const page = await (tab?.views[view] ?? showQueue)(parameters).catch((error) => ({
@@ -70,9 +71,6 @@ async function showCounts() {
 
 function handleKey(event) {
   if (event.ctrlKey || event.metaKey || event.altKey || event.target.closest("form, dialog")) return;
-  // After a click beside an unfinished edit, a key must not decide on the old wording.
-  const editing = main.querySelector("form textarea");
-  if (editing && event.key.length === 1 && !event.target.matches("input, select, button")) return editing.focus();
   if (event.target.matches("input[type=search], select")) {
     if (event.key === "Escape" || (event.key === "Enter" && event.target.type === "search")) {
       event.preventDefault();
@@ -83,6 +81,9 @@ function handleKey(event) {
   const action = viewKeys[event.key] ?? commonKeys[event.key];
   if (!action) return;
   event.preventDefault();
+  // After a click beside an unfinished edit, a key must not decide on the old wording.
+  const editing = main.querySelector("form textarea");
+  if (editing) return editing.focus();
   // A key that is held down must not approve the whole queue.
   if (!event.repeat || REPEATING_KEYS.includes(event.key)) action();
 }

@@ -19,6 +19,8 @@ export async function showCalls() {
     const advice = "Everything here came from the built-in tiers, and no transcript text left this machine. To have a model word the proposals, use `memory-pipeline run --model NAME`.";
     return { element: empty("No model has been called", advice) };
   }
+  const total = (name) => spending.reduce((sum, row) => sum + row[name], 0);
+  const cost = spending.some((row) => row.cost_usd == null) ? null : total("cost_usd");
   const totals = [["Task", (row) => row.task], ["Model", (row) => row.model], ["Calls", (row) => number(row.calls), true], ["Failed", (row) => number(row.failed), true]];
   const columns = [
     ["Time", (row) => h("a", { href: address("call", { id: row.call_id }) }, moment(row.called_at))],
@@ -28,6 +30,8 @@ export async function showCalls() {
   const element = h(
     "div.page",
     heading("Model calls", "Everything that was sent to a model and what came back. Costs are at list price."),
+    figures([["Calls", number(total("calls"))], ...usage({ input_tokens: total("input_tokens"), output_tokens: total("output_tokens"), cost_usd: cost })]),
+    h("h2", "By task"),
     table([...totals, ...USAGE_COLUMNS], spending),
     h("h2", "Latest first"),
     await paged("calls", {}, (rows) => table([...columns, ...USAGE_COLUMNS], rows)),

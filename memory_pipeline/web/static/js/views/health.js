@@ -11,8 +11,8 @@ export async function showHealth() {
   const section = (title, items) => items.length && [h("h2", title), h("ul.entries", items)];
   const element = h(
     "div.page.reading",
-    heading("Health", "Instruction lines and approved memories that the last run found out of date, contradicted, ignored, repeated or unused."),
-    findings.length ? h("ul.entries", findings.map(finding)) : empty("Nothing to fix", "The last run found no fault in the instructions."),
+    heading("Health", "Instructions that the last run found stale, contradicted, ignored, repeated or unused."),
+    findings.length ? h("ul.entries", findings.map(finding)) : empty("Nothing to fix", "No finding on the instructions is open."),
     section("Work that a later commit silently undid", reverts.map(revert)),
     section("What the last run could not finish", problems.map((problem) => h("li", h("p", prose(problem))))),
   );
@@ -44,13 +44,14 @@ function finding(twins) {
   );
 }
 
-function revert(row) {
+function revert(files) {
+  const [row] = files;
   const commit = row.commit_id.slice(0, 10);
   return h(
     "li",
-    h("p.row.small", tag("undone"), h("span.mono.faint", row.file), h("span.faint", joined(commit, day(row.timestamp)))),
+    h("p.row.small", tag("undone"), h("span.faint", joined(commit, day(row.timestamp)))),
     h("p", `“${row.subject}” by ${row.author} takes back “${row.undone_subject}” by ${row.undone_author}.`),
-    diff([...row.removed.map((line) => `- ${line}`), ...row.restored.map((line) => `+ ${line}`)]),
+    diff(files.flatMap(({ file, removed, restored }) => [`@@ ${file}`, ...removed.map((line) => `- ${line.trim()}`), ...restored.map((line) => `+ ${line.trim()}`)])),
     h("p.faint.small", prose(`If it was meant: \`memory-pipeline guard silence ${commit} --reason TEXT\``)),
   );
 }

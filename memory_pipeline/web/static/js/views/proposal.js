@@ -10,20 +10,32 @@ import { button, latestInto, memoryLink, notice, paged, tag } from "../widgets.j
 const LONG_WORDING = 170;
 const PEOPLE_NAMED = 4;
 
+const evidenceLists = new WeakMap();
+
+/** Fetched once, so that the queue can ask for the next memory's ahead of time. */
+function evidenceFor(memory) {
+  if (!evidenceLists.has(memory)) {
+    const list = paged("evidence", { id: memory.memory_id }, evidenceList);
+    list.catch(() => evidenceLists.delete(memory));
+    evidenceLists.set(memory, list);
+  }
+  return evidenceLists.get(memory);
+}
+
 export class Proposal {
   /** What the list knows shows at once; the rest is filled in as it arrives. */
-  constructor(memory, actions, canUndo) {
+  constructor(memory, { next, actions, canUndo }) {
     this.memory = memory;
     this.wording = h("div.wording");
     this.remarks = h("div.wording");
     this.destination = h("dd", "…");
-    this.witnesses = h("dd", "…");
+    this.witnesses = h("dd.row", "…");
     this.evidence = h("div");
     this.actions = actionBar(memory, actions, canUndo);
     const seen = [...new Set([day(memory.first_seen), day(memory.last_seen)])].join(" – ");
     const facts = h(
       "dl.facts",
-      h("div", h("dt", memory.decided ? "Goes to" : "Would go to"), this.destination),
+      h("div", h("dt", memory.status === "approved" ? "Goes to" : "Would go to"), this.destination),
       h("div", h("dt", memory.kind === "rule" ? "Said by" : "In the sessions of"), this.witnesses),
       h("div", h("dt", memory.sessions ? `Seen in ${count(memory.sessions, "session")}` : "Written"), h("dd", seen || "undated")),
     );
@@ -32,14 +44,14 @@ export class Proposal {
       tag(memory.kind),
       h("span", { class: memory.region && "mono" }, memory.region ? `${memory.region}/` : "whole repository"),
       memory.personal && h("span", "personal"),
-      memory.call_id && h("a.end", { href: address("call", { id: memory.call_id }) }, "Worded by a model"),
+      memory.call_id && h("a.end", { href: address("call", { id: memory.call_id }) }, "Judged by a model"),
       h("span.mono", { class: !memory.call_id && "end" }, memory.memory_id),
     );
     this.article = h("article", { tabindex: -1, "aria-label": memory.text }, about, this.wording, this.remarks, facts, this.evidence);
     this.parts = [this.article, this.actions];
     this.showWording();
     // Whoever holds a key down passes most memories without reading them.
-    setTimeout(() => this.wording.isConnected && this.load(), 30);
+    setTimeout(() => this.wording.isConnected && Promise.all([this.showEvidence(next), this.showDetails()]), 30);
   }
 
   get isEditing() {
@@ -52,19 +64,24 @@ export class Proposal {
     fill(this.wording, h("h1", { class: text.length > LONG_WORDING && "long" }, prose(text)), reasoning && h("p", prose(reasoning)));
   }
 
-  async load() {
-    const id = this.memory.memory_id;
-    const [detail, evidence] = await Promise.all([get("memory", { id }), paged("evidence", { id }, evidenceList)]);
+  async showEvidence(next) {
+    const list = await evidenceFor(this.memory);
+    if (!this.evidence.isConnected) return;
+    fill(this.evidence, list);
+    if (next) evidenceFor(next);
+  }
+
+  async showDetails() {
+    const detail = await get("memory", { id: this.memory.memory_id });
     const { status, status_reason } = this.memory;
     this.savedDestination = detail.destination;
     fill(this.destination, detail.destination);
     fill(this.witnesses, witnesses(detail.witnesses));
-    fill(this.evidence, evidence);
     fill(
       this.remarks,
       detail.flag && notice("flagged", `Flagged by ${detail.flag.by}`, prose(detail.flag.reason)),
       status_reason && notice(status, status, prose(status_reason)),
-      detail.findings.map((twins) => notice(twins[0].finding, twins[0].finding, `${places(twins)}: `, prose(twins[0].detail))),
+      detail.findings.map((twins) => findingNotice(twins, this.memory)),
       detail.opposites.map((other) => notice("contradicted", joined("The opposite", day(other.last_seen)), memoryLink(other))),
     );
   }
@@ -96,6 +113,13 @@ export class Proposal {
   }
 }
 
+/** The finding is on this memory, or on an instruction line that this memory is evidence against. */
+function findingNotice(twins, memory) {
+  const [{ finding, detail, memory_id }] = twins;
+  if (memory_id === memory.memory_id) return detail !== memory.status_reason && notice(finding, finding, prose(detail));
+  return notice("flagged", `${finding} instruction`, h("a", { href: address("health") }, places(twins)), " ", prose(detail));
+}
+
 function actionBar(memory, actions, canUndo) {
   const isDecided = memory.outcome || memory.decided;
   return h(
@@ -112,9 +136,9 @@ function actionBar(memory, actions, canUndo) {
 }
 
 function witnesses(people) {
-  const named = people.slice(0, PEOPLE_NAMED).map(({ person, sessions }) => (sessions > 1 ? `${person}\u00a0×${sessions}` : person));
+  const named = people.slice(0, PEOPLE_NAMED).map(({ person, sessions }) => h("span", person, sessions > 1 && h("small.faint", ` ×${sessions}`)));
   const others = people.length - named.length;
-  return named.join(", ") + (others ? ` and ${count(others, "other")}` : "") || "no transcript here";
+  return people.length ? [named, others && h("span", `and ${count(others, "other")}`)] : "no transcript here";
 }
 
 function evidenceList(citations, total) {

@@ -33,7 +33,7 @@ class Queue {
     this.keys = {
       j: () => this.move(1),
       k: () => this.move(-1),
-      a: () => this.decide("approve", {}, "approved"),
+      a: () => this.decide("approve", {}, this.selected?.personal ? "personal" : "approved"),
       p: () => this.decide("approve", { personal: true }, "personal"),
       e: () => this.edit("text"),
       r: () => this.edit("region"),
@@ -118,12 +118,13 @@ class Queue {
     this.selected = memory;
     if (previous) this.showRow(previous);
     if (this.element.isConnected) noteInAddress("queue", { shelf: this.shelf, id: memory?.memory_id });
-    this.proposal = memory && new Proposal(memory, { ...this.keys, undoThis: () => this.undo(memory.memory_id) }, decidedIds.length > 0);
+    const index = this.visible.indexOf(memory);
+    const actions = { ...this.keys, undoThis: () => this.undo(memory.memory_id) };
+    this.proposal = memory && new Proposal(memory, { next: this.visible[index + 1], actions, canUndo: decidedIds.length > 0 });
     fill(this.pane, this.proposal?.parts ?? this.nothingSelected());
     if (!memory) return;
     // With the focus here, the arrow keys scroll the evidence and a screen reader says the wording.
     if (!document.activeElement.matches("input")) this.proposal.article.focus();
-    const index = this.visible.indexOf(memory);
     if (index >= this.shown - 1) {
       this.shown = index + ROWS_AT_A_TIME;
       this.showList();
