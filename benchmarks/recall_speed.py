@@ -39,15 +39,18 @@ def fill(project, memories, count):
     project.personal_ledger.mkdir(parents=True)
     for number in range(count):
         first, second = (chance.choice(memories)["memory"].split() for _ in range(2))
+        region = chance.choice(["", "src", f"src/part{number % 50}", "lib"])
+        # A standing decision would hold the first edit, and this times one that passes.
+        kinds = ["rule", "fact", "pitfall", "pointer"] + ["decision"] * (region != "lib")
         entry = ledger.Entry(
             format=ledger.FORMAT,
             entry_id=f"e{number}",
             action="approve",
             memory_id=f"m{number:05}",
             time=datetime.now(UTC),
-            kind=chance.choice(["rule", "fact", "decision", "pitfall", "pointer"]),
+            kind=chance.choice(kinds),
             text=" ".join([*first[: len(first) // 2], *second[len(second) // 2 :], f"(case{number})"]),
-            region=chance.choice(["", "src", f"src/part{number % 50}"]),
+            region=region,
             personal=True,
         )
         (project.personal_ledger / entry.file_name).write_bytes(ledger.encoded(entry))
@@ -64,12 +67,14 @@ def seconds(command, project, stdin=""):
 
 def events(prompt):
     file = {"file_path": "src/part1/main.go"}
+    new_file = {"file_path": f"lib/new{random.getrandbits(32)}.go", "content": "package lib\n"}
     failure = {"tool_name": "Bash", "tool_input": {"command": "make lint"}, "error": FAILURE}
     return {
         "session start": {"hook_event_name": "SessionStart", "source": "startup"},
         "prompt": {"hook_event_name": "UserPromptSubmit", "prompt": prompt},
         "prompt in Chinese": {"hook_event_name": "UserPromptSubmit", "prompt": "幫我修好 lint 的錯誤，然後提交"},
         "first read": {"hook_event_name": "PreToolUse", "tool_name": "Read", "tool_input": file},
+        "first edit": {"hook_event_name": "PreToolUse", "tool_name": "Write", "tool_input": new_file},
         "failed command": {"hook_event_name": "PostToolUseFailure", **failure},
     }
 
@@ -112,7 +117,8 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         project = Project(Path(folder).resolve() / "repo", Path(folder).resolve() / "state")
         git(folder, "init", "-q", "repo")
-        (project.root / "src/part1").mkdir(parents=True)
+        for region in ("src/part1", "lib"):
+            (project.root / region).mkdir(parents=True)
         (project.root / "src/part1/main.go").write_text("package main\n" * 300)
         (project.root / "AGENTS.md").write_text("".join(f"- {prompt}\n" for prompt in prompts), encoding="utf-8")
         fill(project, rows(arguments.memories), arguments.count)

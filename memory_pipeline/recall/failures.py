@@ -11,7 +11,7 @@ _MOST_SIGNATURES = 50
 _MOST_OUTPUT = 1200
 _CANDIDATES = 10
 _RAREST_TERMS = 16
-_BOILERPLATE = frozenset({"exit", "cod", "error", "fail", "output", "1", "2"})
+_BOILERPLATE = terms_of("exit code 1 2 error failed output")
 
 
 def fixes_for(db: Snapshot, command: str, output: str, paths: list[str]) -> tuple[list[Item], bool]:

@@ -1,5 +1,6 @@
 """Runs a query that a person or an agent wrote."""
 
+import threading
 from typing import Any
 
 import duckdb
@@ -11,9 +12,14 @@ from memory_pipeline.store import warehouse
 _READING = (duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN)
 
 
-def run_query(project: Project, sql: str, limit: int | None = None) -> list[dict[str, Any]]:
+def run_query(
+    project: Project, sql: str, limit: int | None = None, seconds: float | None = None
+) -> list[dict[str, Any]]:
     """The rows of one read-only statement, which can reach nothing but the warehouse."""
     with warehouse.reading(project) as db:
+        timer = threading.Timer(seconds or 0, db.connection.interrupt)
+        if seconds:
+            timer.start()
         try:
             statements = db.connection.extract_statements(sql)
             if len(statements) != 1 or statements[0].type not in _READING:
@@ -21,8 +27,12 @@ def run_query(project: Project, sql: str, limit: int | None = None) -> list[dict
             result = db.connection.execute(sql)
             names = _distinct([column[0] for column in result.description])
             rows = result.fetchall() if limit is None else result.fetchmany(limit)
+        except duckdb.InterruptException as error:
+            raise UserError("The query was stopped before it finished. Ask for less.") from error
         except duckdb.Error as error:
             raise UserError(f"{error}\n`SHOW TABLES` lists the tables, and `DESCRIBE name` their columns.") from error
+        finally:
+            timer.cancel()
     return [dict(zip(names, row, strict=True)) for row in rows]
 
 

@@ -1,6 +1,7 @@
 import json
 import random
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -257,3 +258,11 @@ def test_the_end_of_a_session_starts_one_run_when_it_is_due(project, tmp_path):
     run_log.write_text("not started again")
     agent.send("end")
     assert run_log.read_text() == "not started again"
+
+
+def test_hooks_that_all_find_no_snapshot_all_answer(project):
+    remember(project, MONEY)
+    (project.state / "recall.sqlite").unlink()
+    with ThreadPoolExecutor(4) as pool:
+        given = pool.map(lambda number: Agent(project, session=f"s{number}").prompt(ABOUT_MONEY), range(4))
+    assert all(MONEY in text for text in given)

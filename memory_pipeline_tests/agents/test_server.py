@@ -5,12 +5,15 @@ import os
 import re
 from contextlib import contextmanager
 
+import pytest
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
 
 from memory_pipeline.curation import ledger
 from memory_pipeline.curation.decisions import approve, remember
+from memory_pipeline.errors import UserError
 from memory_pipeline.llm.prompts import MARKER
+from memory_pipeline.store.queries import run_query
 from memory_pipeline_tests.hook_client import Agent
 from memory_pipeline_tests.support import COMMAND, commit, query, run_stages
 from memory_pipeline_tests.transcripts import ClaudeSession
@@ -96,3 +99,9 @@ def test_a_subagent_can_answer_the_exchange(project, tmp_path):
         assert call("exchange", request_id=key, answer={"items": []}) == "Accepted.\nNONE LEFT"
     assert query(project, "SELECT * FROM llm_requests") == []
     assert not run_stages(project, *stages, **settings)["human_corrections"].waiting
+
+
+def test_an_endless_query_is_stopped(project):
+    run_stages(project, "repository")
+    with pytest.raises(UserError, match="stopped"):
+        run_query(project, "SELECT sum(hash(range)) FROM range(1000000000000000)", seconds=0.2)

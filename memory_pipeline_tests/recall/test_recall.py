@@ -175,3 +175,12 @@ def test_the_shortlist_equals_a_plain_sort_by_differing_signs():
     order = sorted(range(300), key=lambda n: sum((a > 0) != (b > 0) for a, b in zip(query, vectors[n], strict=True)))
     assert shortlist.nearest(db, "s", query, 20, None) == order[:20]
     assert shortlist.nearest(db, "s", query, 20, {3, 5}) == [number for number in order if number in (3, 5)]
+
+
+def test_a_forgotten_session_leaves_the_snapshot(project, tmp_path):
+    session = ClaudeSession(cwd=project.root).human("Migrate the zanzibar tables").edit("a.py")
+    session.save(tmp_path / "sessions")
+    run_stages(project, "repository", "sessions", "work_log", "recall_index", sessions=[str(tmp_path / "sessions")])
+    assert b"zanzibar" in (project.state / snapshot.FILE_NAME).read_bytes()
+    cli(project, "forget", "--session", session.session_id)
+    assert b"zanzibar" not in (project.state / snapshot.FILE_NAME).read_bytes()

@@ -15,11 +15,10 @@ ANSWERER = "memory-pipeline-answerer"
 
 _TIMEOUT_SECONDS = 20
 _SESSION_END_SECONDS = 3  # The most that Codex allows.
-_CLAUDE_TOOLS = "Read|Edit|MultiEdit|Write|NotebookEdit|Bash|PowerShell"
 _MATCHERS = {
-    "claude-code": f"^({_CLAUDE_TOOLS}|mcp__.*memory.pipeline.*)$",
-    "codex": "^(Bash|apply_patch|Edit|Write|mcp__.*memory.pipeline.*)$",
-    "gemini": "^(read_file|write_file|replace|run_shell_command|mcp_.*memory.pipeline.*)$",
+    "claude-code": "Read|Edit|MultiEdit|Write|NotebookEdit|Bash|PowerShell|mcp__.*memory.pipeline.*",
+    "codex": "Bash|apply_patch|Edit|Write|mcp__.*memory.pipeline.*",
+    "gemini": "read_file|write_file|replace|run_shell_command|mcp_.*memory.pipeline.*",
     "cursor": "Read|Write|StrReplace|Edit|Delete|Shell|MCP:",
 }
 
