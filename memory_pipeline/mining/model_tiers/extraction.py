@@ -12,9 +12,10 @@ from memory_pipeline.mining.tiers import Done, Failed, Passage, Speaker, Stateme
 from memory_pipeline.stage import StageContext
 from memory_pipeline.text.words import cut_middle, one_line
 
+OCCASION = "It came up"
 _LONGEST_STATEMENT = 400
 _USUAL_STATEMENT, _USUAL_QUOTE = 130, 110
-_USUAL_YIELD: dict[Speaker, float] = {"human": 0.2, "agent": 0.26}
+_USUAL_YIELD: dict[Speaker, float] = {"human": 0.2, "agent": 0.3}
 """The share of kept passages in which a model finds something."""
 
 
@@ -64,8 +65,8 @@ def statements(grounds: Grounds, passage: Passage, entries: Sequence[tasks.Found
 
 
 def _occasion(passage: Passage) -> str:
-    lead = "Said" if passage.speaker == "human" else "Found"
-    return f"{lead} after the agent had {passage.activity}." if passage.activity else f"{lead} during a session."
+    """For a statement that comes with no reason."""
+    return f"{OCCASION} after the agent had {passage.activity}." if passage.activity else f"{OCCASION} in passing."
 
 
 def _stand_in(passage: Passage) -> Statement:

@@ -9,6 +9,7 @@ from memory_pipeline.llm.prompts import task_version
 from memory_pipeline.llm.requests import Item, Part
 from memory_pipeline.llm.tasks import GROUP, JUDGE, Judged
 from memory_pipeline.mining.judging import Case
+from memory_pipeline.mining.model_tiers.extraction import OCCASION
 from memory_pipeline.mining.model_tiers.grounding import Grounds
 from memory_pipeline.mining.model_tiers.relations import Pair, relate
 from memory_pipeline.sources.redaction import redact
@@ -102,9 +103,11 @@ def _evidence(case: Case, messages: dict[str, tuple[str, str]]) -> list[tuple[st
             # Its text is a bare quotation, which needs its surroundings if it is to be worded.
             start = max(0, message.find(shard.quote) - _MESSAGE_CHARS // 3)
             lines.append((_SPEAKERS[author], _short(message[start : start + 2 * _MESSAGE_CHARS], _MESSAGE_CHARS)))
-        elif author != "agent" or shard.topic:
+        elif author == "human":
+            lines.append((_SPEAKERS[author], _short(message if len(message) <= _LINE_CHARS else shard.quote)))
+        elif shard.topic:
             lines.append((_SPEAKERS[author], _short(shard.quote)))
-        if shard.reasoning:
+        if shard.reasoning and not shard.reasoning.startswith(OCCASION):
             lines.append(("note", _short(shard.reasoning)))
     return list(dict.fromkeys(lines))
 
