@@ -4,7 +4,7 @@ import os
 import signal
 import socket
 import subprocess
-import sys
+import sysconfig
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -28,7 +28,7 @@ def serve_ui(project: Project, port: int, on_ready: Callable[[str], None]) -> No
         raise UserError(f"Port {port} is in use. Choose another with --port.")
     with ExitStack() as stack:
         stack.enter_context(_until_stopped())
-        server = stack.enter_context(_dagster(project, "dagster_webserver", "--host", _HOST, "--port", str(port)))
+        server = stack.enter_context(_dagster(project, "dagster-webserver", "--host", _HOST, "--port", str(port)))
         while server.poll() is None and not _listening(port):
             time.sleep(0.1)
         if server.poll() is None:
@@ -57,17 +57,17 @@ def _prepare(project: Project) -> None:
 @contextmanager
 def _daemon(project: Project, *, wait: bool) -> Iterator[psutil.Popen]:
     only_one = FileLock(project.dagster_home / "daemon.lock", timeout=-1 if wait else 0)
-    with only_one, _dagster(project, "dagster.daemon", "run") as daemon:
+    with only_one, _dagster(project, "dagster-daemon", "run") as daemon:
         yield daemon
 
 
 @contextmanager
-def _dagster(project: Project, module: str, *arguments: str) -> Iterator[psutil.Popen]:
-    home = project.dagster_home
+def _dagster(project: Project, program: str, *arguments: str) -> Iterator[psutil.Popen]:
+    home, executable = project.dagster_home, os.path.join(sysconfig.get_path("scripts"), program)
     with (home / "servers.log").open("ab") as log:
         # Never in the checkout: Dagster imports modules, and loads .env, from its working folder.
         process = psutil.Popen(
-            [sys.executable, "-m", module, *arguments, "--workspace", "workspace.yaml", "--log-level", "warning"],
+            [executable, *arguments, "--workspace", "workspace.yaml", "--log-level", "warning"],
             cwd=home,
             env=os.environ | project.environment | {"DAGSTER_HOME": str(home)},
             stdin=subprocess.DEVNULL,

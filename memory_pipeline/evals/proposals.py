@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 
 from memory_pipeline.evals.golden import Golden, MessageKey, Wanted
 from memory_pipeline.evals.measure import Measure, share
@@ -21,23 +22,43 @@ class Proposal:
     text: str
     status: str
     cites: frozenset[MessageKey]
+    worth: float
+    """As the pipeline saw it, before any person's decision."""
 
 
 def mined_proposals(db: Database) -> list[Proposal]:
     cites = defaultdict(set)
     for citation in db.select(Citation):
         cites[citation.memory_id].add((citation.session_id, citation.message_id))
+    worth = dict(
+        db.tuples(
+            """SELECT memory_id, coalesce(max(worth), max(strength))
+               FROM citations JOIN shards USING (shard_id) LEFT JOIN verdicts USING (memory_id) GROUP BY memory_id"""
+        )
+    )
     return [
-        Proposal(memory.memory_id, memory.kind, memory.text, memory.status, frozenset(cites[memory.memory_id]))
+        Proposal(
+            memory.memory_id,
+            memory.kind,
+            memory.text,
+            memory.status,
+            frozenset(cites[memory.memory_id]),
+            worth[memory.memory_id],
+        )
         for memory in db.select(Memory, "ORDER BY rank")
-        if cites[memory.memory_id]
+        if memory.memory_id in worth
     ]
 
 
 def ungrouped_proposals(shards: Sequence[Shard]) -> list[Proposal]:
     return [
         Proposal(
-            f"{s.session_id}/{s.message_id}", s.kind, s.text, "proposed", frozenset({(s.session_id, s.message_id)})
+            f"{s.session_id}/{s.message_id}",
+            s.kind,
+            s.text,
+            "proposed",
+            frozenset({(s.session_id, s.message_id)}),
+            s.strength,
         )
         for s in shards
     ]
@@ -61,11 +82,18 @@ def score_proposals(stage: str, proposals: Sequence[Proposal], golden: Golden) -
         *share(stage, "grade-2 pitfalls found", {text: bool(found) for text, found in pitfalls.items()}),
         *share(stage, "10 most researched questions found", {text: bool(found) for text, found in questions.items()}),
     ]
-    for status in ("already_in_instructions", "superseded", "dismissed"):
+    for status in ("already_in_instructions", "superseded"):
         unwanted = _matches(with_status(status), proposals)
         name = f"{status.replace('_', ' ')}, and not proposed"
         measures += share(stage, name, {text: not offered(found) for text, found in unwanted.items()})
-    return measures
+    return measures + _order(stage, best, _matches(with_status("dismissed"), proposals))
+
+
+def _order(stage: str, wanted: dict[str, list[Proposal]], dismissed: dict[str, list[Proposal]]) -> list[Measure]:
+    """Of all pairs of a wanted and a dismissed memory, the share in which the wanted one was valued more."""
+    good, bad = ([max(p.worth for p in found) for found in side.values() if found] for side in (wanted, dismissed))
+    wins = [(first > second) + (first == second) / 2 for first, second in product(good, bad)]
+    return [Measure(stage, "approved valued above dismissed", sum(wins) / len(wins), len(wins))] if wins else []
 
 
 def _precision(stage: str, proposals: Sequence[Proposal], golden: Golden) -> list[Measure]:

@@ -72,18 +72,23 @@ def _download(name: str, folder: Path) -> None:
         ) from error
 
 
-@cache
-def _model() -> tuple[Any, Any]:
+def onnx_session(path: Path) -> Any:
     import onnxruntime
-    from tokenizers import Tokenizer
 
-    folder = encoder_folder()
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+
+
+@cache
+def _model() -> tuple[Any, Any]:
+    from tokenizers import Tokenizer
+
+    folder = encoder_folder()
     try:
         tokenizer = Tokenizer.from_file(str(folder / _TOKENIZER))
-        session = onnxruntime.InferenceSession(str(folder / _WEIGHTS), options, providers=["CPUExecutionProvider"])
+        session = onnx_session(folder / _WEIGHTS)
     except Exception as error:
         raise UserError(f"The embedding model in {folder} is damaged. Delete that folder and run again.") from error
     tokenizer.no_padding()

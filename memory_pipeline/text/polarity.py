@@ -7,7 +7,7 @@ from functools import lru_cache
 from memory_pipeline.text.words import stem, terms, words
 
 _CLAUSE = re.compile(
-    r"[,;:!?，。；！？、()]|\.(?:\s|$)|\s[-–—]+\s|\b(?:but|because|since|unless|until|so|as|if|when|otherwise)\b", re.I
+    r"[,;:!?，。；！？、()]|\.(?:\s|$)|\s[-–—]+\s|\b(?:but|because|since|unless|until|so|if|when|otherwise)\b", re.I
 )
 _NEGATION = re.compile(
     r"\b(?:instead of|rather than|never|not|no|cannot|dont|\w+n['’]t|avoid\w*|stop|without|forbid\w*)\b"
@@ -20,6 +20,8 @@ _TRAILING_NEGATION = re.compile(
 _PREFERENCE = re.compile(r"(\b(?:prefer|favou?r)\w* .{1,80}?)\b(?:over|to)\b", re.I)
 # "Never push without testing" asks for testing, and "don't forget to test" does too.
 _DOUBLE_NEGATION = re.compile(r"\b(?:never|do not|don['’]?t) (?:(?:forget|skip)\b|([^.;]{1,80}?)\bwithout\b)", re.I)
+# "You did X. Never do that" forbids X.
+_BACK_REFERENCE = re.compile(r"^(.{1,200}?)[.,;!]\s+(?:please )?(?:never|do not|don['’]?t) do (?:that|this|it)\b", re.I)
 _LIGHT = frozenset(terms("use using always instead prefer run add put keep write here anymore ever 使用"))
 
 # Choices of which a team makes one. Each family lists its sides, and each side its names.
@@ -34,6 +36,8 @@ _SIDE_OF = {
     for side, names in enumerate(sides.split("/"))
     for name in names.split()
 }
+# These two are subjects in themselves: statements that pick a side are about the same thing, however worded.
+_CONVENTION = re.compile(r"\b(?:british|american|u\.?s\.?|uk) (english|spelling)\b|\b(indent)", re.I)
 _DIALECT = re.compile(r"\b(?:(u\.?s\.?)|uk) (?=english|spelling)", re.I)
 
 
@@ -67,6 +71,12 @@ def may_differ(first: str, second: str) -> bool:
     return len(a.wanted - b.wanted) == len(b.wanted - a.wanted) == 1 and _one_word_apart(first, second)
 
 
+def convention(text: str) -> str | None:
+    """The project-wide convention, spelling or indentation, on which a statement takes a side."""
+    found = _CONVENTION.search(text)
+    return ("spelling" if found[1] else "indentation") if found and _stance(text).choices else None
+
+
 def _one_word_apart(first: str, second: str) -> bool:
     left, right = words(first), words(second)
     return len(left) == len(right) and sum(x != y for x, y in zip(left, right, strict=True)) == 1
@@ -80,6 +90,7 @@ def _different_choice(a: _Stance, b: _Stance) -> bool:
 @lru_cache(maxsize=20_000)
 def _stance(text: str) -> _Stance:
     text = _DIALECT.sub(lambda match: "american " if match[1] else "british ", text)
+    text = _BACK_REFERENCE.sub(r"never \1", text)
     text = _DOUBLE_NEGATION.sub(r"\1 ", _PREFERENCE.sub(r"\1 not ", text))
     affirmed, negated = [], []
     for clause in _CLAUSE.split(text):

@@ -170,8 +170,8 @@ def test_eval_takes_the_users_decisions_as_its_golden_set(copy):
     project, sessions = copy
     run_stages(project, sessions=[str(sessions)])
     assert "--golden" in cli(project, "eval", expect=1).stderr
-    first, second = cli_json(project, "list")[:2]
+    first, second = cli_json(project, "list", "--kind", "rule")[0], cli_json(project, "list", "--kind", "pitfall")[-1]
     cli(project, "approve", first["memory_id"])
     cli(project, "dismiss", second["memory_id"], "--reason", "Not ours.")
     rows = {row["measure"]: (row["value"], row["cases"]) for row in cli_json(project, "eval")}
-    assert rows["grade-2 memories found"] == rows["dismissed, and not proposed"] == (1, 1)
+    assert rows["grade-2 memories found"] == rows["approved valued above dismissed"] == (1, 1)

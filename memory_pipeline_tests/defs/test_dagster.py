@@ -84,8 +84,8 @@ def test_the_ui_shows_the_command_lines_run_and_re_materialises_one_asset(team):
 
 
 def test_a_real_tick_of_the_daemon_mines_with_the_saved_settings(team):
-    with serving(team, "schedule", "--foreground", "--cron", "* * * * *"):
-        eventually(lambda: team.report_html.exists() and cli_json(team, "list"))
+    with serving(team, "schedule", "--foreground", "--cron", "* * * * *") as daemon:
+        eventually(lambda: daemon.poll() is not None or (team.report_html.exists() and cli_json(team, "list")))
 
 
 def test_schedule_writes_and_removes_its_unit(project, home, tmp_path, monkeypatch):

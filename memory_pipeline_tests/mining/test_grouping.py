@@ -59,6 +59,13 @@ def test_opposites_stay_apart_and_are_recorded(project):
     ]
 
 
+def test_a_reversed_convention_is_a_conflict_however_it_is_worded(project):
+    memories_of(
+        project, said(1, "Indent with tabs."), said(2, "The new linter wants the code indented by four spaces.")
+    )
+    assert len(query(project, "FROM memory_conflicts")) == 1
+
+
 def test_a_models_answer_outweighs_the_embeddings_and_the_absorbed_id_is_kept(project):
     before = memories_of(project, said(1, "Leave history alone."), said(2, "Add a follow-up commit."))
     answer = ShardRelation(shard_id="shard-1", other_id="shard-2", relation="same", version="v", call_id="c")

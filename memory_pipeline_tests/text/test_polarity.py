@@ -27,6 +27,8 @@ def test_opposites(first, second):
         ("Don't rewrite history.", "Add a commit instead of rewriting history."),
         ("Use pnpm, not npm.", "Always install with pnpm."),
         ("Never push without running the tests.", "Run the tests before you push."),
+        ("You edited a merged migration. Never do that, add a new one.", "Never edit a merged migration."),
+        ("Store money as cents, never as floats.", "Don't use floats for money; amounts are in cents."),
         ("Don't forget the changelog.", "Always update the changelog."),
         ("No, store money as integer cents.", "Money is stored in cents, never floats."),
     ],

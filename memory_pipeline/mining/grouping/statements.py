@@ -1,14 +1,15 @@
 """Groups freely worded shards. A model's answer on a pair stands; embeddings decide the pairs that it has not seen."""
 
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import combinations, product
 
 from memory_pipeline.store.database import Database
 from memory_pipeline.store.tables.judgements import ShardRelation
 from memory_pipeline.store.tables.memories import Shard
 from memory_pipeline.text.clustering import Pair, agglomerate, close_pairs, mean_similarity
-from memory_pipeline.text.polarity import may_differ, opposed
+from memory_pipeline.text.polarity import convention, may_differ, opposed
 from memory_pipeline.text.similarity import statement_vectors
 
 # Within one team everything is on related subjects, so shared terms tell more than usual.
@@ -19,7 +20,8 @@ _REWORDING = 0.46
 # An agent's findings about one module share most of their words without being the same finding.
 _REWORDED_FACT = 0.58
 _VERBATIM = 0.99
-_LIKELY_MEANT = 0.5
+_RELATED = 0.12
+_LIKELY_MEANT = 0.4
 _MEMBERS_COMPARED = 12
 
 
@@ -60,7 +62,9 @@ class Statements:
         answered = [(first, second) for first, second, answer in self._answered() if answer.relation == "same"]
         guessed = [pair[1:] for pair in self._pairs if _REWORDING <= pair.similarity < _VERBATIM]
         groups = agglomerate(len(self._shards), [*verbatim, *answered, *guessed], self._may_join)
-        return [[self._shards[number] for number in group] for group in groups]
+        joined = agglomerate(len(groups), self._said_together(groups), lambda left, right: len(left) == 1)
+        members = (sorted(number for group in together for number in groups[group]) for together in joined)
+        return [[self._shards[number] for number in group] for group in members]
 
     def contradictions(self) -> list[Contradiction]:
         found = [
@@ -68,8 +72,32 @@ class Statements:
             for first, second, answer in self._answered()
             if answer.relation == "opposite"
         ]
-        guessed = filter(self._seems_contradictory, self._pairs)
+        guessed = filter(self._seems_contradictory, [*self._pairs, *self._on_one_convention()])
         return found + [Contradiction(self._shards[pair.first], self._shards[pair.second], None) for pair in guessed]
+
+    def _said_together(self, groups: list[list[int]]) -> list[tuple[int, int]]:
+        """Pairs of groups that are two sentences of one rule: quoted from the same messages, more than once."""
+        in_message = defaultdict(set)
+        for number, group in enumerate(groups):
+            for shard in (self._shards[member] for member in group):
+                if shard.tier == "builtin":
+                    in_message[shard.session_id, shard.message_id].add(number)
+        shared = Counter(pair for numbers in in_message.values() for pair in combinations(sorted(numbers), 2))
+        return [
+            (first, second)
+            for (first, second), messages in shared.most_common()
+            if messages > 1
+            and mean_similarity(self._vectors, groups[first], groups[second]) >= _RELATED
+            and not self._any_may_differ(groups[first], groups[second])
+        ]
+
+    def _on_one_convention(self) -> list[Pair]:
+        taking_sides = defaultdict(list)
+        for number, shard in enumerate(self._shards):
+            if subject := convention(shard.text):
+                taking_sides[subject].append(number)
+        latest = (numbers[-_MEMBERS_COMPARED:] for numbers in taking_sides.values())
+        return [Pair(1.0, *pair) for numbers in latest for pair in combinations(numbers, 2)]
 
     def _answered(self) -> list[tuple[int, int, ShardRelation]]:
         return [
@@ -89,11 +117,13 @@ class Statements:
         ]
         if votes:
             return "opposite" not in votes and votes.count("same") * 2 > len(votes)
-        members = [[self._shards[number] for number in side[:_MEMBERS_COMPARED]] for side in (left, right)]
-        only_facts = all(shard.kind == "fact" for side in members for shard in side)
-        if mean_similarity(self._vectors, left, right) < (_REWORDED_FACT if only_facts else _REWORDING):
-            return False
-        return not any(may_differ(first.text, second.text) for first, second in product(*members))
+        only_facts = all(self._shards[number].kind == "fact" for number in (left[0], right[0]))
+        alike = mean_similarity(self._vectors, left, right) >= (_REWORDED_FACT if only_facts else _REWORDING)
+        return alike and not self._any_may_differ(left, right)
+
+    def _any_may_differ(self, left: list[int], right: list[int]) -> bool:
+        pairs = product(left[:_MEMBERS_COMPARED], right[:_MEMBERS_COMPARED])
+        return any(may_differ(self._shards[first].text, self._shards[second].text) for first, second in pairs)
 
     def _seems_contradictory(self, pair: Pair) -> bool:
         """Cautious, since the older side of a contradiction is retired."""
