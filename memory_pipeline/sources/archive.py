@@ -10,6 +10,7 @@ from memory_pipeline.sources.paths import account
 from memory_pipeline.sources.people import name_people
 from memory_pipeline.sources.reading import Reading, SessionRows
 from memory_pipeline.sources.redaction import redact
+from memory_pipeline.sources.relays import mark_relayed
 from memory_pipeline.sources.source import RULES_VERSION
 from memory_pipeline.store.database import Database
 from memory_pipeline.store.forgotten import Forgotten
@@ -52,22 +53,33 @@ def store(db: Database, readings: Sequence[Reading], forgotten: Forgotten) -> se
 def settle(db: Database, forgotten: Forgotten, aliases: Mapping[str, str]) -> None:
     """Derives what depends on other sessions. It is safe to repeat, so a killed run only has to come here again."""
     _redact_again(db)
-    settle_forks(db)
+    if db.value("SELECT count(*) FROM session_copies WHERE NOT settled"):
+        with db.transaction():
+            settle_forks(db)
+            mark_relayed(db)
+            db.execute("UPDATE session_copies SET settled = TRUE WHERE NOT settled")
+    _update_sessions(db, forgotten, aliases)
+
+
+def _update_sessions(db: Database, forgotten: Forgotten, aliases: Mapping[str, str]) -> None:
     sessions = db.select(Session)
     people = name_people(sessions, db.select(SessionAuthor), aliases)
     copies = db.tuples(
-        """SELECT session_id, digest, coalesce(declared_parent, owner), coalesce(inherited, '') FROM session_copies
+        """SELECT session_id, coalesce(declared_parent, owner), concat_ws(' ', digest, inherited, relayed)
+           FROM session_copies
            LEFT JOIN (SELECT session_id, arg_max(owner_session_id, position) AS owner,
-                             count(*) || ' ' || sum(position) AS inherited FROM inherited_events GROUP BY ALL)
-           USING (session_id)"""
+                             count(*) || '+' || sum(position) AS inherited
+                      FROM inherited_events GROUP BY ALL) USING (session_id)
+           LEFT JOIN (SELECT session_id, count(*) AS relayed FROM messages WHERE via = 'relayed' GROUP BY ALL)
+             USING (session_id)"""
     )
-    parents = {session_id: parent for session_id, _, parent, _ in copies}
-    contents = {session_id: f"{digest} {inherited}" for session_id, digest, _, inherited in copies}
+    parents = {session_id: parent for session_id, parent, _ in copies}
+    contents = {session_id: content for session_id, _, content in copies}
     changed, unwanted = [], []
     for session in sessions:
         session_id = session.session_id
         witness = _eldest(session_id, parents)
-        person = people.get(parents.get(session_id), people[session_id]) if session.is_subagent else people[session_id]
+        person = (session.is_subagent and people.get(parents.get(session_id) or "")) or people[session_id]
         settled = msgspec.structs.replace(
             session,
             person=person,

@@ -6,12 +6,13 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import chain, islice
 from pathlib import PurePath
 from typing import IO, Any, TypeVar
 
 import msgspec
+import zstandard
 
 from memory_pipeline.sources import limits
 from memory_pipeline.sources.limits import MIB, Refused
@@ -21,9 +22,11 @@ T = TypeVar("T")
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 # `opencode export` has been known to print a line before its document.
 _DOCUMENT = re.compile(rb"\s*(?:Exporting session[^\n]*\n)?(?=\{\r?\n)")
+_JOINT = re.compile(rb"""(?<=\})(?=\{")|(?<=.)(?=\{"parentUuid":)""")
 _HEAD_LINES = 12
 _PROBLEMS_KEPT = 20
 _UNREADABLE = (msgspec.DecodeError, ValueError, RecursionError)
+_decoders: dict[Any, msgspec.json.Decoder[Any]] = {}
 
 
 class Content:
@@ -57,12 +60,13 @@ class Content:
         """The JSON objects on the first lines."""
         if self.is_database or _DOCUMENT.match(self.start) or not re.search(rb"(?m)^ {0,9}\{", self.start):
             return []
-        records = []
+        records: list[dict[str, Any]] = []
+        size = 0
         for number, line in islice((entry for entry in self._rest if not entry[1].isspace()), _HEAD_LINES):
             self._head.append((number, line))
-            if record := parsed(line, dict):
-                records.append(record)
-            if len(line) > MIB and records:
+            records += filter(None, [parsed(line, dict)])
+            size += len(line)
+            if size > (MIB if records else limits.LINE_BYTES):
                 break
         return records
 
@@ -77,9 +81,10 @@ class Content:
             try:
                 record = decode(line)
             except _UNREADABLE:
-                if line.isspace() or (record := self._mended(number, line, kind)) is None:
-                    continue
-            yield record
+                if not line.isspace():
+                    yield from self._mended(number, line, kind)
+            else:
+                yield record
 
     def document(self, kind: type[T]) -> T:
         try:
@@ -114,12 +119,17 @@ class Content:
         if len(self.problems) < _PROBLEMS_KEPT:
             self.problems.append(f"{where}: {cause}")
 
-    def _mended(self, number: int, line: bytes, kind: type[T]) -> T | None:
+    def _mended(self, number: int, line: bytes, kind: type[T]) -> list[T]:
         try:
-            return _decode(line, kind)
+            return [_decode(line, kind)]
         except _UNREADABLE as error:
-            self.skip(f"line {number}", _cause(error) if line.endswith(b"\n") else "the last line is cut short")
-            return None
+            cause = _cause(error) if line.endswith(b"\n") else "the last line is cut short"
+        # Two writers, or a crash and a restart, leave records with no line break between them.
+        pieces = _JOINT.split(line, maxsplit=4)
+        records = [record for piece in pieces if (record := parsed(piece, kind)) is not None] if pieces[1:] else []
+        if len(records) < len(pieces):
+            self.skip(f"line {number}", cause)
+        return records
 
     def _whole(self) -> bytes:
         whole = bytearray().join(line for _, line in self._head)
@@ -168,9 +178,10 @@ def _decode(data: bytes, kind: type[T]) -> T:
         return _decoder(kind).decode(json.dumps(lenient, ensure_ascii=False).encode(errors="replace"))
 
 
-@cache
 def _decoder(kind: type[T]) -> msgspec.json.Decoder[T]:
-    return msgspec.json.Decoder(kind)
+    if kind not in _decoders:
+        _decoders[kind] = msgspec.json.Decoder(kind)
+    return _decoders[kind]
 
 
 def _cause(error: Exception) -> str:
@@ -183,7 +194,18 @@ def _decompressed(stream: Any) -> io.BufferedReader:
     buffered = io.BufferedReader(stream, MIB // 4)
     if not buffered.peek(4).startswith(_ZSTD_MAGIC):
         return buffered
-    import zstandard
+    return io.BufferedReader(_Inflating(buffered), MIB // 4)
 
-    inflating: Any = zstandard.ZstdDecompressor().stream_reader(buffered, read_across_frames=True)
-    return io.BufferedReader(inflating, MIB // 4)
+
+class _Inflating(io.RawIOBase):
+    def __init__(self, compressed: IO[bytes]) -> None:
+        self._reader = zstandard.ZstdDecompressor().stream_reader(compressed, read_across_frames=True)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            return int(self._reader.readinto(buffer))
+        except zstandard.ZstdError as error:
+            raise Refused("its compressed data is damaged") from error

@@ -15,7 +15,8 @@ from memory_pipeline.text.ids import content_id
 
 NOTED_TRANSCRIPTS = "noted_transcripts.txt"
 """In the state folder: the transcripts that hooks were told of, one path a line."""
-_COMPANION_FILES = r"(?!.*(?:\.meta\.json|sessions-index\.json|\.DS_Store|\.project_root|-wal|-shm|-journal)$)"
+# Anything but the files that are known to lie beside transcripts.
+_ANY_TRANSCRIPT = r"(?!.*(?:\.meta\.json|sessions-index\.json|\.DS_Store|\.project_root|-wal|-shm|-journal)$).*"
 _SKIPPED_FOLDERS = frozenset({".git", "node_modules", "tool-results"})
 _DEEPEST = 30
 _CHECKPOINT_REFS = (
@@ -64,26 +65,26 @@ def _files(project: Project, settings: Settings) -> list[Source]:
     checkouts = list(dict.fromkeys([root, *map(os.path.realpath, worktrees(root))]))
     found = [source for place in places(checkouts) for source in _search(place, checkouts)]
     noted = project.state / NOTED_TRANSCRIPTS
-    paths = noted.read_text(encoding="utf-8", errors="replace").splitlines() if noted.exists() else []
+    paths = noted.read_text(encoding="utf-8", errors="replace").replace("\0", "").splitlines() if noted.exists() else []
     for path in sorted(set(filter(os.path.isabs, paths))):
-        found += _given(path, root, origin="hook") if os.path.isfile(path) else []
-        found += _given(os.path.join(os.path.splitext(path)[0], "subagents"), root, origin="hook")
+        subagents = os.path.join(os.path.splitext(path)[0], "subagents")
+        for place in (Place("hook", start, _ANY_TRANSCRIPT, 3, root, False) for start in (path, subagents)):
+            found += _search(place, checkouts)
     return found
 
 
-def _given(path: str, root: str, origin: str | None = None) -> Iterator[Source]:
-    in_checkout = os.path.abspath(path).startswith(root + os.sep) or path == root
-    place = Place(origin or path, path, f"{_COMPANION_FILES}.*", _DEEPEST, None, False, in_checkout)
-    if os.path.isfile(path):
-        folder, name = os.path.split(path)
-        yield from _source(place._replace(folder=folder), os.path.join(folder, name))
-    else:
-        yield from _search(place._replace(in_checkout=in_checkout and not os.path.islink(path)), [root])
+def _given(path: str, root: str) -> Iterator[Source]:
+    is_bare_repository = os.path.isfile(os.path.join(path, "HEAD")) and os.path.isdir(os.path.join(path, "objects"))
+    in_checkout = (os.path.realpath(path) + os.sep).startswith(root + os.sep)
+    if not is_bare_repository:
+        yield from _search(Place(path, path, _ANY_TRANSCRIPT, _DEEPEST, None, False, in_checkout), [root])
 
 
 def _search(place: Place, checkouts: list[str]) -> Iterator[Source]:
     wanted = re.compile(place.pattern, re.S)
     inside = tuple(checkout + os.sep for checkout in checkouts)
+    if not place.in_checkout or os.path.realpath(place.folder).startswith(inside):
+        yield from _source(place, place.folder)  # It may be one file.
     linked: set[str] = set()
     pending = [(place.folder, "", 0)]
     while pending:

@@ -8,6 +8,7 @@ import copy
 from collections import Counter
 from datetime import datetime
 
+from memory_pipeline.sources.paths import account
 from memory_pipeline.sources.recording import DERIVED
 from memory_pipeline.store.database import Database
 from memory_pipeline.store.tables.sessions import Message, ToolCall
@@ -24,14 +25,13 @@ _SHARING = f"""
     SELECT DISTINCT old.session_id, new.session_id
     FROM events old JOIN (FROM events SEMI JOIN (FROM session_copies WHERE NOT settled) USING (session_id)) new
       ON old.id = new.id AND old.session_id <> new.session_id
-    UNION SELECT session_id, owner_session_id FROM inherited_events"""
+    UNION SELECT session_id, owner_session_id FROM inherited_events
+          WHERE owner_session_id IN (SELECT session_id FROM sessions)"""
 
 
 def settle_forks(db: Database) -> None:
     """Shares out history again in each family that has a new or changed member."""
     unsettled = db.column("SELECT session_id FROM session_copies WHERE NOT settled ORDER BY session_id")
-    if not unsettled:
-        return
     neighbours: dict[str, set[str]] = {}
     for one, other in db.tuples(_SHARING):
         neighbours.setdefault(one, set()).add(other)
@@ -41,10 +41,8 @@ def settle_forks(db: Database) -> None:
     while frontier:
         related |= frontier
         frontier = {other for session_id in frontier for other in neighbours[session_id]} - related
-    with db.transaction():
-        if related:
-            _share_out(db, sorted(related))
-        db.execute("UPDATE session_copies SET settled = TRUE WHERE NOT settled")
+    if related:
+        _share_out(db, sorted(related))
 
 
 def _share_out(db: Database, session_ids: list[str]) -> None:
@@ -87,6 +85,8 @@ def _whole_histories(db: Database, session_ids: list[str]) -> dict[str, dict[str
     """Each session's events by key, with those that it had ceded put back."""
     histories: dict[str, dict[str, Event]] = {session_id: {} for session_id in session_ids}
     clauses = f"WHERE {_AMONG} ORDER BY session_id, position"
+    folders = db.tuples(f"SELECT session_id, cwd FROM sessions WHERE {_AMONG}", [session_ids])
+    accounts = {session_id: account(cwd) or "" for session_id, cwd in folders}
     calls_in_record: Counter[tuple[str, str]] = Counter()
     events: list[Event] = [*db.select(Message, clauses, [session_ids]), *db.select(ToolCall, clauses, [session_ids])]
     for event in events:
@@ -96,9 +96,9 @@ def _whole_histories(db: Database, session_ids: list[str]) -> dict[str, dict[str
             calls_in_record[event.session_id, event.message_id] += 1
             what = f"{calls_in_record[event.session_id, event.message_id]} {event.tool} {event.argument[:60]}"
         time = "" if event.message_id.startswith(DERIVED) else str(event.timestamp)
-        histories[event.session_id][content_id(event.message_id, time, what)] = event
+        histories[event.session_id][content_id(accounts[event.session_id], event.message_id, time, what)] = event
     for reference in db.select(InheritedEvent, clauses, [session_ids]):
-        if original := histories[reference.owner_session_id].get(reference.event_key):
+        if original := histories.get(reference.owner_session_id, {}).get(reference.event_key):
             restored = histories[reference.session_id][reference.event_key] = copy.copy(original)
             restored.session_id, restored.position = reference.session_id, reference.position
     return histories

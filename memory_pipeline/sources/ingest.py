@@ -92,7 +92,8 @@ def _notes(rows: list[Transcript]) -> list[str]:
         where = listing.format("bad_lines > 0")
         notes.append(f"Skipped unreadable lines, and kept the rest, in {_some(damaged, 'transcript')}. {where}")
     if strange := [row.location for row in rows if row.status == "unrecognised" and row.bytes]:
-        notes.append(f"Found no known format in {_some(strange, 'file')}. Any agent can join by the neutral format.")
+        advice = "Transcripts must be UTF-8; other agents can use the neutral format."
+        notes.append(f"Found no known format in {_some(strange, 'file')}. {advice}")
     unknown: Counter[str] = Counter()
     for row in rows:
         unknown.update({f"{row.format} {name}": count for name, count in row.unknown_types.items()})

@@ -20,7 +20,8 @@ _SHELL_ERRORS = (
 _DIAGNOSTICS = (
     r"^(?:\[[^\]\n]*\] +|\S+: +)?[\w./@-]+\.\w+(?::\d+:\d+:? |\(\d+,\d+\): |:\d+: (?:error|warning))",
     r"^(?:\[[^\]\n]*\] +)?\s*(?:--- FAIL|FAIL\b|FAILED |\(fail\)|panic: |fatal: |npm (?:ERR!|error)|ERR_PNPM|ERROR\b)",
-    r"^\s*(?:[Ee]rror(?:\[\w+\]| TS\d+)?: |Traceback \(most recent|[A-Z]\w+(?:Error|Exception): |\d+:\d+ +error )",
+    r"^error(?:\[\w+\]| TS\d+)?: ",
+    r"^\s*(?:Error: |Traceback \(most recent|[A-Z]\w+(?:Error|Exception): |\d+:\d+ +error )",
     r"^(?:make(?:\[\d+\])?: \*\*\*|unknown (?:flag|command|option))",
 )
 _OPTIONS = re2.Options()

@@ -64,11 +64,11 @@ class Checkouts:
     def __init__(self, folders: list[str], paths: set[str], tracked: TrackedFiles, known: Iterable[str] = ()) -> None:
         self._tracked = tracked
         votes: Counter[str] = Counter()
-        self._elsewhere: dict[str, int] = {}
+        self._depths: Counter[str] = Counter()
         for path in paths:
             if split := _split_at_tracked_file(path, tracked):
                 votes[split[0]] += 1
-                self._elsewhere[split[0]] = self._elsewhere.get(split[0], 0) + split[1].count("/")
+                self._depths[split[0]] += split[1].count("/")
         self._roots = set(known)
         for folder in sorted(set(folders), key=lambda folder: (len(folder), folder)):
             self._add_root_of(folder, votes)
@@ -76,7 +76,7 @@ class Checkouts:
         # Other checkouts that it reached into. One shared name, such as src/index.ts, proves nothing.
         self._roots |= {
             root
-            for root, depth in self._elsewhere.items()
+            for root, depth in self._depths.items()
             if depth >= 2 and account(root) in homes and not _DEPENDENCIES.search(root) and self._may_be_root(root)
         }
 
@@ -88,8 +88,11 @@ class Checkouts:
         if root is None:
             return None
         inside = path[len(root) :]
-        if worktree := _WORKTREE.match(inside):
-            inside = inside if inside[1:] in self._tracked.files else inside[worktree.end() :]
+        if (worktree := _WORKTREE.match(inside)) and inside[1:] not in self._tracked.files:
+            # A worktree named after a branch such as ada/fix lies more than one folder down.
+            names = inside[worktree.end() + 1 :].split("/")
+            known = (start for start, name in enumerate(names[:3]) if name in self._tracked.folders)
+            return "/".join(names[next(known, 0) :]) or None
         return inside[1:] or None
 
     def _root_of(self, path: str) -> str | None:
@@ -113,8 +116,12 @@ class Checkouts:
             self._roots.add(max(voted, key=lambda root: (votes[root], -len(root))))
         elif worktree and len(worktree[0]) > len(outer) and worktree[1] != (_HOME.match(folder) or [""])[0]:
             self._roots.add(worktree[0])
-        elif not outer and not any(root.startswith(f"{folder}/") and self._elsewhere[root] for root in votes):
-            self._roots.add(likely[-1] if likely else folder)
+        elif not outer:
+            # A session may start above the checkout.
+            below = {root for root in votes if root.startswith(f"{folder}/") and self._depths[root]}
+            self._roots |= {root for root in below if not _DEPENDENCIES.search(root)} or {
+                likely[-1] if likely else folder
+            }
         if worktree and worktree[1] and not _HOME.fullmatch(worktree[1]):
             self._roots.add(worktree[1])
 

@@ -48,7 +48,7 @@ def _merge(identities: Iterable[tuple[str, str]]) -> dict[tuple[str, str], str]:
     for identity in identities:
         group = list({identity, *(other for mark in _marks(*identity) for other in group_of.get(mark, ()))})
         group_of |= {mark: group for member in group for mark in _marks(*member)}
-    people = {}
+    people: dict[tuple[str, str], str] = {}
     for group in group_of.values():
         names = [name for name, _ in group if _plain(name) not in _PLACEHOLDERS]
         if names:

@@ -70,7 +70,7 @@ def _read(source: Source, rules: Rules, row: Transcript) -> list[SessionRows]:
         content = Content(stream, source, cache(lambda cwd: _may_belong(source, scope, cwd)), scope.worktrees)
         reader = next((reader for reader in readers.READERS if reader.recognises(content)), None)
         if reader is None:
-            row.status = "unrecognised"
+            row.status, row.problems = "failed" if content.problems else "unrecognised", content.problems
             return []
         row.format = reader.AGENT
         if source.size > limits.FILE_BYTES and not content.is_database:
@@ -111,7 +111,7 @@ def _place(family: list[Recording], source: Source, scope: Scope) -> bool:
                 absolutes[call.cwd, call.use.folder, path] = absolute(path, absolute(call.use.folder, cwd))
     known = [root for folder in recorded[:20] if (root := scope.checkout(folder))]
     checkouts = Checkouts(list(folders.values()), set(absolutes.values()), scope.tracked, known)
-    relatives = {key: path for key, whole in absolutes.items() if (path := checkouts.relative(whole))}
+    relatives = {key: inside for key, whole in absolutes.items() if (inside := checkouts.relative(whole))}
     relatives = {key: path if path in scope.tracked.files else redact(path) for key, path in relatives.items()}
     for call in calls:
         keys = ((call.cwd, call.use.folder, path) for path in call.use.paths[:_PATHS_PER_CALL])

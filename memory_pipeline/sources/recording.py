@@ -18,10 +18,12 @@ DERIVED = "c-"
 AUTHOR_OF: dict[Via, Author] = {
     **dict.fromkeys(("typed", "queued", "rejection", "command", "answer"), "human"),
     **dict.fromkeys(("reply", "delegation", "report", "plan"), "agent"),
-    **dict.fromkeys(("interrupt", "tool_error", "injected"), "harness"),
+    **dict.fromkeys(("interrupt", "tool_error", "injected", "relayed"), "harness"),
 }
 _MESSAGE_CHARS, _INJECTED_CHARS, _ARGUMENT_CHARS = 40_000, 200, 2000
 _RECALLED_CHARS = 100_000
+_OWN_TOOL = re.compile(r"memory[-_]pipeline")
+_OWN_COMMAND = re.compile(r"(?:uvx |uv run )?memory-pipeline ")
 _SENTENCE = re.compile(r"[^.!?。\n]{30,}")
 
 
@@ -131,6 +133,7 @@ class Recording:
         return self.use(call_id, tool, describe(tool, arguments, action))
 
     def use(self, call_id: str, tool: str, use: Use) -> Call:
+        self.notice(use.request)
         request = self.say("delegation", use.request) if use.request else None
         argument = keepable(use.argument, _ARGUMENT_CHARS) if use.argument else ""
         row = ToolCall(
@@ -156,14 +159,14 @@ class Recording:
         return waiting.pop(0) if waiting else None
 
     def result(self, call: Call | None, output: str, *, failed: bool = False) -> None:
-        if call and is_own_tool(call.row.tool):
-            self._recall(output)
-            self.notice(output)
-            return
         self.notice(output)
+        if call and _is_ours(call):
+            self._recall(output)
+            call.row.failed = failed
+            return
         message = None
         if failed or (
-            call and call.use.is_command and outputs.reports_error(output, shows_files=call.use.action != "shell")
+            call and call.use.is_command and outputs.reports_error(output, shows_files=_shows_files(call.use))
         ):
             message = self.say("tool_error", outputs.error_excerpt(output))
         elif call and call.use.action == "delegate":
@@ -221,8 +224,13 @@ class Recording:
         return DERIVED + content + (f"-{self._ids[content]}" if self._ids[content] > 1 else "")
 
 
-def is_own_tool(tool: str) -> bool:
-    return "memory-pipeline" in tool or "memory_pipeline" in tool
+def _is_ours(call: Call) -> bool:
+    """Whether it asks memory-pipeline itself, as a tool or at the command line."""
+    return bool(_OWN_TOOL.search(call.row.tool) or (call.use.is_command and _OWN_COMMAND.match(call.row.argument)))
+
+
+def _shows_files(use: Use) -> bool:
+    return use.action != "shell" or use.argument.startswith(("git show", "git diff", "git blame", "gh pr diff"))
 
 
 def keepable(text: str, limit: int) -> str:

@@ -36,8 +36,8 @@ class Scope:
         """Whether a session that the search came across is this repository's."""
         if cwd and (self.checkout(cwd) or os.path.isdir(cwd)):
             return bool(self.checkout(cwd))
-        if remote:
-            return locations.normalise_remote(remote) in self._marks_of(self.root)
+        if remote and locations.normalise_remote(remote) in self._marks_of(self.root):
+            return True
         # A deleted worktree or a moved clone: it is known by its name together with its files.
         named = bool(cwd) and any(name in (cwd or "").lower() for name in self._names)
         known = {path for path in paths if path in self.tracked.files and "/" in path}

@@ -21,7 +21,7 @@ _OPTIONS_WITH_VALUE = {
 _PROGRAMS = "|".join(sorted(_READERS | _SEARCHERS))
 # Most commands name no file, and this is far cheaper than splitting them.
 _MAY_NAME_FILES = re.compile(rf"(?:^|[;&\n(\"']|\|\|)\s*(?:{_PROGRAMS}|git grep)(?:\s|$)|> *[\w\"']")
-_NOT_A_PATH = re.compile(r"[*?$`{}<>|\n]|^\d*$|^-")
+_NOT_A_PATH = re.compile(r"[*?$`{}<>|\"\n]")
 _LONGEST_COMMAND = 20_000
 
 
@@ -43,7 +43,8 @@ def files_named(line: str) -> tuple[Action, list[str]]:
                 actions.add("read" if program in _READERS else "search")
         elif command.writes or not (program in _NEUTRAL or _SEARCHERS.intersection(_run_by_xargs(command))):
             actions.add("shell")
-        paths += [posixpath.join(command.folder, path) for path in named if not _NOT_A_PATH.search(path)]
+        joined = (posixpath.join(command.folder, path) for path in named if path.strip("-0123456789"))
+        paths += [path for path in joined if not _NOT_A_PATH.search(path)]
     if "shell" in actions or not actions:
         return "shell", paths
     return ("read" if "read" in actions else "search"), paths

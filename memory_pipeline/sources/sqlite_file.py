@@ -30,5 +30,5 @@ def opened(content: Content) -> Iterator[sqlite3.Connection]:
             yield database
     except sqlite3.OperationalError as error:
         raise OSError(f"SQLite says: {error}") from error  # Often a lock, so it is tried again next time.
-    except sqlite3.Error as error:
-        raise limits.Refused(f"SQLite says: {error}") from error
+    except (sqlite3.Error, UnicodeDecodeError) as error:  # SQLite's message may quote damaged bytes.
+        raise limits.Refused("a damaged database, or one with a value that is too long") from error

@@ -17,7 +17,7 @@ _PROSE_COMMANDS = ("/ask", "/code", "/architect", "/context")
 
 
 def recognises(content: Content) -> bool:
-    return content.start.lstrip().startswith(b"# aider chat started at ")
+    return bool(re.search(rb"(?m)^# aider chat started at \d", content.start[:200]))
 
 
 def read(content: Content) -> list[Recording]:

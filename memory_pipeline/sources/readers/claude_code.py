@@ -121,6 +121,7 @@ class _Reader:
         self.queued: list[Message] = []
         self.entrypoint = ""
         self.attended = False
+        self.opened_with_queue = False
 
     def take(self, record: _Record) -> None:
         kind = record.type
@@ -151,7 +152,9 @@ class _Reader:
 
     def _is_headless(self) -> bool:
         """Desktop apps drive the SDK too, so a conversation there is taken to have a person in it."""
-        if self.attended or not self.entrypoint.startswith("sdk"):
+        # A program started from a terminal session inherits its entry point, but hands in its prompt through the queue.
+        by_program = self.entrypoint.startswith("sdk") or (self.entrypoint == "cli" and self.opened_with_queue)
+        if self.attended or not by_program:
             return False
         said = [event.via for event in self.main.events if isinstance(event, Message)]
         conversation = 3 if self.entrypoint == "sdk-cli" else 2
@@ -232,8 +235,7 @@ class _Reader:
             self.attended |= record.prompt_source in ("typed", "queued") or "<system_instruction>" in text
             if record.prompt_source == "suggestion_accepted":
                 message.author, message.via = "harness", "injected"
-            for earlier in [queued for queued in self.queued if _delivers(message.text, queued.text)]:
-                self._unqueue(earlier)
+            self._unqueue_within(message.text)
 
     def _late_report(self, recording: Recording, notification: str) -> bool:
         """A background subagent's report arrives as a notification."""
@@ -249,10 +251,16 @@ class _Reader:
     def _queue(self, record: _Record) -> None:
         """A message typed mid-turn may be nowhere else, so it is kept until a fuller record repeats it."""
         text = text_of(record.content).strip()
+        self.opened_with_queue |= record.operation == "dequeue" and not self.seen
         if record.operation == "enqueue" and text and not prompts.is_injected(text):
             self.main.record(None, record.timestamp)
             if message := self.main.prompt_or_command(text, "queued"):
                 self.queued = [*self.queued[-50:], message]
+
+    def _unqueue_within(self, text: str) -> None:
+        """Queued messages may be delivered together, one to a line."""
+        for message in [queued for queued in self.queued if f"\n{queued.text}\n" in f"\n{text}\n"]:
+            self._unqueue(message)
 
     def _unqueue(self, message: Message) -> None:
         self.queued = [other for other in self.queued if other is not message]
@@ -311,8 +319,3 @@ def _error(recording: Recording, record: _Record, call: Call | None, output: str
 def _blocks(record: _Record) -> list[_Block]:
     content = record.message.content if isinstance(record.message, _Body) else record.message
     return [_Block("text", content)] if isinstance(content, str) else content or []
-
-
-def _delivers(prompt: str, queued: str) -> bool:
-    """Queued messages may be delivered together, one to a line."""
-    return f"\n{queued}\n" in f"\n{prompt}\n"

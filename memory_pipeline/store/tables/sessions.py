@@ -17,6 +17,7 @@ Via = Literal[
     "interrupt",
     "tool_error",
     "injected",
+    "relayed",
 ]
 Action = Literal["read", "search", "edit", "shell", "delegate", "web", "other"]
 
@@ -51,7 +52,7 @@ class Message(Row, kw_only=True):
     via: Annotated[
         Via,
         "Human: typed, queued, rejection, command, answer. Agent: reply, delegation, report (a subagent's), plan. "
-        "Harness: interrupt, tool_error, injected",
+        "Harness: interrupt, tool_error, injected, relayed (typed by another agent)",
     ]
     text: Annotated[str, "What it says"]
 
