@@ -1,47 +1,80 @@
-"""Learns from approvals and dismissals which undecided memories this team is likely to want."""
+"""Learns from approvals and dismissals which undecided memories this team is likely to want.
+
+It is a ridge regression from a memory's meaning, kind, form and speakers to the decision.
+"""
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import get_args
 
 import numpy as np
 
 from memory_pipeline.curation.ledger import Entry
+from memory_pipeline.curation.standing.attaching import ShardsOf
 from memory_pipeline.curation.standing.space import Space
 from memory_pipeline.store.tables.memories import Kind, Memory
 from memory_pipeline.text.encoder import Vectors
 
-_KINDS: tuple[Kind, ...] = get_args(Kind)
 _LATEST_DECISIONS = 400
-_KIND_WEIGHT = 0.5
-_CAUTION = 1.5
-_STRENGTH = 1.5
+_KIND_WEIGHT, _FORM_WEIGHT, _SPEAKER_WEIGHT = 0.7, 0.25, 0.5
+_CAUTION = 3.0
+_STRENGTH = 3.0
+_ASSUMED_DECISIONS = 4
 # Such a dismissal does not say that the team has no use for memories like it.
 _NO_VERDICT = re.compile(r"\b(?:duplicate|dupe|already|same as|superseded|outdated|out of date)\b", re.IGNORECASE)
 
 
-def score_factors(memories: Sequence[Memory], decided: Sequence[tuple[Entry, str]], space: Space) -> list[float]:
-    """What to multiply each score by. `decided` pairs each decision with its wording, oldest first.
+@dataclass(frozen=True)
+class _Case:
+    text: str
+    traits: dict[str, float]
 
-    A ridge regression from meaning, terms and kind to the decision. A reason is an example in its own right:
-    "lint noise" counts against other memories about lint, and one that names a kind counts against that kind.
-    """
-    examples: list[tuple[str, str, float]] = []
-    for entry, text in decided[-_LATEST_DECISIONS:]:
+
+def score_factors(
+    memories: Sequence[Memory], decided: Sequence[tuple[Entry, Memory]], shards_of: ShardsOf, space: Space
+) -> list[float]:
+    """What to multiply each score by. `decided` pairs each decision with its memory as mined, oldest first."""
+    examples: list[tuple[_Case, float]] = []
+    reasons: dict[str, float] = {}
+    for entry, memory in decided[-_LATEST_DECISIONS:]:
         label = 1.0 if entry.action == "approve" else -1.0
         if label > 0 or not _NO_VERDICT.search(entry.reason):
-            examples += [(text, entry.kind, label)] if text else []
-            named = next((kind for kind in _KINDS if f"{kind}s" in entry.reason.lower()), "")
-            examples += [(entry.reason, named, label)] if entry.reason else []
+            examples += [(_case(memory, shards_of), label)] if memory.text else []
+            reasons |= {entry.reason: label} if entry.reason else {}
+    # A reason is an example too: "lint noise" counts against memories about lint, and "no pointers" against that kind.
+    for reason, label in reasons.items():
+        named = {kind: _KIND_WEIGHT for kind in get_args(Kind) if f"{kind}s" in reason.lower()}
+        examples.append((_Case(reason, named), label))
     if not examples:
         return [1.0] * len(memories)
-    texts, kinds, labels = zip(*dict.fromkeys(examples), strict=True)
-    known = _features(texts, kinds, space)
-    weights = known.T @ np.linalg.solve(known @ known.T + _CAUTION * np.eye(len(labels)), np.array(labels))
-    leaning = _features([memory.text for memory in memories], [memory.kind for memory in memories], space) @ weights
+
+    traits = sorted({trait for case, _ in examples for trait in case.traits})
+    known = _features([case for case, _ in examples], traits, space)
+    labels = np.array([label for _, label in examples])
+    # A reviewer who approves nearly everything says little by one more approval.
+    labels -= labels.sum() / (len(labels) + _ASSUMED_DECISIONS)
+    weights = known.T @ np.linalg.solve(known @ known.T + _CAUTION * np.eye(len(labels)), labels)
+    leaning = _features([_case(memory, shards_of) for memory in memories], traits, space) @ weights
     return [float(factor) for factor in np.exp(_STRENGTH * np.clip(leaning, -1, 1))]
 
 
-def _features(texts: Sequence[str], kinds: Sequence[str], space: Space) -> Vectors:
-    by_kind = np.array([[kind == known for known in _KINDS] for kind in kinds], dtype=np.float32)
-    return np.hstack([space.of(texts), _KIND_WEIGHT * by_kind.reshape(len(kinds), len(_KINDS))])
+def _case(memory: Memory, shards_of: ShardsOf) -> _Case:
+    shards = shards_of.get(memory.memory_id, ())
+    speakers = {shard.person for shard in shards}
+    form = {
+        "repeated": memory.sessions > 1,
+        "outright": any(shard.outright for shard in shards),
+        "short": len(memory.text) < 50,
+        "long": len(memory.text) > 150,
+        "names code": "`" in memory.text,
+        "regional": bool(memory.region),
+    }
+    traits = {name: _FORM_WEIGHT if holds else -_FORM_WEIGHT for name, holds in form.items()}
+    traits |= {f"said by {person}": _SPEAKER_WEIGHT / len(speakers) ** 0.5 for person in speakers}
+    return _Case(memory.text, traits | {memory.kind: _KIND_WEIGHT})
+
+
+def _features(cases: Sequence[_Case], traits: Sequence[str], space: Space) -> Vectors:
+    by_trait = np.array([[case.traits.get(trait, 0.0) for trait in traits] for case in cases], dtype=np.float32)
+    return np.hstack([space.of(case.text for case in cases), by_trait.reshape(len(cases), len(traits))])

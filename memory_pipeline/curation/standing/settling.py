@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
+from msgspec.structs import replace
+
 from memory_pipeline.curation import ledger as ledgers
 from memory_pipeline.curation.catalogue import Catalogue
 from memory_pipeline.curation.standing.attaching import ShardsOf, attach_entries
@@ -42,7 +44,7 @@ def settle(context: StageContext, memories: list[Memory], shards_of: ShardsOf) -
     opposites += db.tuples("SELECT memory_id, other_id FROM memory_conflicts")
     reversals = settle_reversals(catalogue, opposites, shards_of)
     mark_stale(context, catalogue)
-    _apply_feedback(catalogue, home, space)
+    _apply_feedback(catalogue, home, shards_of, space)
 
     latest = db.value(f"SELECT max(ended_at) FROM sessions WHERE {context.in_dates('started_at')}")
     kept = {memory.memory_id: memory for memory in catalogue.memories if not _has_aged_out(memory, latest)}
@@ -67,16 +69,17 @@ def _mark_known(
             memory.status_reason = f"{place} says the opposite: {cut_middle(row.text, 200)}"
 
 
-def _apply_feedback(catalogue: Catalogue, home: dict[str, str], space: Space) -> None:
-    decided = [
-        (entry, entry.text or catalogue.attached[home[entry.entry_id]].mined_text)
-        for entry in sorted(catalogue.ledger.decisions.values(), key=lambda entry: entry.time)
-    ]
+def _apply_feedback(catalogue: Catalogue, home: dict[str, str], shards_of: ShardsOf, space: Space) -> None:
+    decided = []
+    for entry in sorted(catalogue.ledger.decisions.values(), key=lambda entry: entry.time):
+        memory_id = home[entry.entry_id]
+        text = catalogue.attached[memory_id].mined_text or entry.text
+        decided.append((entry, replace(catalogue.by_id[memory_id], text=text)))
     undecided = [memory for memory in catalogue.memories if memory.status in ("proposed", "candidate")]
     for memory in undecided:
         if catalogue.is_ledger_only(memory.memory_id):
             memory.score = _AGENT_PROPOSAL_SCORE
-    for memory, factor in zip(undecided, score_factors(undecided, decided, space), strict=True):
+    for memory, factor in zip(undecided, score_factors(undecided, decided, shards_of, space), strict=True):
         memory.score = round(memory.score * factor, 4)
 
 
