@@ -33,9 +33,9 @@ def main() -> int:
     call = _Call(agent)
     try:
         if agent == "git":
-            from memory_pipeline.guard import git_hooks
+            from memory_pipeline.guard.git_hooks import run
 
-            return git_hooks.run(arguments)
+            return run(arguments)
         call.answer(known_only=KNOWN_ONLY_OPTION in arguments)
     except (Exception, KeyboardInterrupt) as error:
         call.log_fault(error)

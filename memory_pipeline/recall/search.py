@@ -128,7 +128,7 @@ def fitting(matches: list[Match], enough: float = ENOUGH) -> list[Match]:
     """Nothing, unless the best is good enough; then it and those not far behind."""
     if not matches or matches[0].score < enough:
         return []
-    return [match for match in matches if match.score >= max(0.75 * enough, 0.55 * matches[0].score)]
+    return [match for match in matches if match.score >= max(0.7 * enough, 0.45 * matches[0].score)]
 
 
 def _standing(item: Item) -> float:

@@ -19,8 +19,8 @@ from memory_pipeline.agents.setup.install import read_settings
 from memory_pipeline.agents.setup.layouts import AGENTS, Layout, layout_of
 from memory_pipeline.curation import ledger
 from memory_pipeline.errors import UserError
-from memory_pipeline.guard import git_install
 from memory_pipeline.guard import log as logs
+from memory_pipeline.guard.git_install import installed
 from memory_pipeline.project import Project
 from memory_pipeline.recall import snapshot
 from memory_pipeline.recall.freshness import open_current
@@ -164,7 +164,7 @@ def _missing(agent: str, layout: Layout, events: set[str], server: object) -> li
 
 
 def _git(project: Project) -> Results:
-    if git_install.installed(project):
+    if installed(project):
         yield "ok", "The commit guard is installed."
     else:
         yield "note", "The commit guard is not installed. `memory-pipeline install git` adds it."
