@@ -1,4 +1,7 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from spoke import clock
 
 
 @dataclass(frozen=True)
@@ -7,6 +10,7 @@ class DockEvent:
     boot_id: str
     sequence: int
     kind: str
+    battery_read_at: datetime = field(default_factory=clock.now)
 
 
 def dedupe_key(event: DockEvent) -> tuple[str, str, int]:

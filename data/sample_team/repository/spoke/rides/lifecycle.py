@@ -1,4 +1,7 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from spoke import clock
 
 NEXT_STATE = {"reserved": "active", "active": "docked", "docked": "invoiced"}
 
@@ -9,6 +12,7 @@ class Ride:
     rider_id: int
     state: str = "reserved"
     minutes: int = 0
+    started_at: datetime = field(default_factory=clock.now)
 
 
 def advance(ride: Ride) -> None:
