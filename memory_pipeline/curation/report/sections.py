@@ -22,7 +22,7 @@ _REMOVABLE = ("duplicate", "unused")
 
 def fix_first(db: Database) -> Section:
     found = [twins for twins in findings.health_findings(db) if twins[0].finding not in _REMOVABLE]
-    lead = "Agents are told these things today, and they are wrong or do not work. Mend or delete them."
+    lead = "These instructions are out of date, disputed or not followed. Mend or delete them."
     return _health("Fix first", lead if found else "No instruction was found stale, contradicted or ignored.", found)
 
 

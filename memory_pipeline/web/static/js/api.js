@@ -30,10 +30,12 @@ let unsaved = 0;
 export function post(path, body) {
   unsaved += 1;
   const change = lastChange.then(() => request(path, { method: "POST", body: JSON.stringify(body) }));
-  lastChange = change.catch(() => {}).then(() => {
-    unsaved -= 1;
-    if (!unsaved) dispatchEvent(new Event("saved"));
-  });
+  lastChange = change
+    .catch(() => {})
+    .then(() => {
+      unsaved -= 1;
+      if (!unsaved) dispatchEvent(new Event("saved"));
+    });
   return change;
 }
 

@@ -4,7 +4,12 @@ import { moment } from "./format.js";
 import { memoryLink, tag } from "./widgets.js";
 
 const HARNESS_SPEAKERS = { tool_error: "error", interrupt: "stopped" };
-const VIA_NOTES = { queued: "typed mid-turn", rejection: "refusing a tool call", delegation: "to a subagent", report: "a subagent's report" };
+const VIA_NOTES = {
+  queued: "typed mid-turn",
+  rejection: "refusing a tool call",
+  delegation: "to a subagent",
+  report: "a subagent's report",
+};
 
 function speakerOf(turn, person) {
   if (turn.author === "tool") return turn.rejected ? "refused" : turn.via;
@@ -16,7 +21,10 @@ function turnItem(turn, person, marked) {
   const speaker = speakerOf(turn, person);
   const said = h("p.said", { title: turn.author === "tool" && turn.text }, prose(turn.text, turn.quote ?? marked));
   const folded = turn.via === "injected" && !turn.cited;
-  const notes = [turn.is_correction && tag("correction"), VIA_NOTES[turn.via] && h("span.faint", VIA_NOTES[turn.via])].filter(Boolean);
+  const notes = [
+    turn.is_correction && tag("correction"),
+    VIA_NOTES[turn.via] && h("span.faint", VIA_NOTES[turn.via]),
+  ].filter(Boolean);
   const states = [turn.author, turn.cited && "cited", (turn.failed || turn.via === "tool_error") && "failed"];
   return h(
     "li.turn",
@@ -31,4 +39,8 @@ function turnItem(turn, person, marked) {
   );
 }
 
-export const conversation = (turns, person, marked = "") => h("ol.conversation", turns.map((turn) => turnItem(turn, person, marked)));
+export const conversation = (turns, person, marked = "") =>
+  h(
+    "ol.conversation",
+    turns.map((turn) => turnItem(turn, person, marked)),
+  );

@@ -33,7 +33,10 @@ export function prose(text, marked = "") {
   const highlighted = (start, end) => {
     const pieces = [];
     for (const [from, to] of ranges.filter(([from, to]) => from < end && to > start)) {
-      pieces.push(text.slice(start, Math.max(from, start)), h("mark", text.slice(Math.max(from, start), Math.min(to, end))));
+      pieces.push(
+        text.slice(start, Math.max(from, start)),
+        h("mark", text.slice(Math.max(from, start), Math.min(to, end))),
+      );
       start = Math.min(to, end);
     }
     return [pieces, text.slice(start, end)];

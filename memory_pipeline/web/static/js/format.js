@@ -8,7 +8,8 @@ export const dollars = (value) => (value == null ? "unknown" : `$${value.toFixed
 export const joined = (...parts) => parts.filter(Boolean).join(" · ");
 
 /** Where a health finding and its twins stand. */
-export const places = (twins) => twins.map((row) => (row.file ? `${row.file}:${row.line}` : "approved memory")).join(", ");
+export const places = (twins) =>
+  twins.map((row) => (row.file ? `${row.file}:${row.line}` : `memory ${row.memory_id}`)).join(", ");
 
 // The warehouse keeps times in UTC, without a zone.
 const formatted = (time, options) => (time ? new Date(`${time}Z`).toLocaleString("en-GB", options) : "");

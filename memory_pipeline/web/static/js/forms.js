@@ -26,18 +26,49 @@ function form(contents, label, submit, cancel) {
       event.currentTarget.requestSubmit();
     }
   };
-  return h("form", { onsubmit, onkeydown }, contents, problem, h("div.buttons", confirm, button("Cancel", cancel, { style: "quiet" })));
+  return h(
+    "form",
+    { onsubmit, onkeydown },
+    contents,
+    problem,
+    h("div.buttons", confirm, button("Cancel", cancel, { style: "quiet" })),
+  );
 }
 
 /** Edits a memory's wording, region, kind and audience. `changed` and `submit` are given all four. */
 export function memoryForm(memory, { folders, label, submit, cancel, changed = () => {} }) {
   const text = h("textarea.statement", { name: "text", "aria-label": "Wording", required: true, rows: 3 }, memory.text);
-  const region = h("input.mono", { name: "region", value: memory.region, list: "folders", placeholder: "whole repository", autocomplete: "off" });
-  const kind = choice("Kind", KINDS.map((name) => [name, name]), memory.kind);
+  const region = h("input.mono", {
+    name: "region",
+    value: memory.region,
+    list: "folders",
+    placeholder: "whole repository",
+    autocomplete: "off",
+  });
+  const kind = choice(
+    "Kind",
+    KINDS.map((name) => [name, name]),
+    memory.kind,
+  );
   const personal = checkbox("Keep personal", memory.personal);
-  const values = () => ({ text: text.value, region: region.value, kind: kind.value, personal: personal.control.checked });
-  const fields = h("div.fields", { oninput: () => changed(values()) }, field("Region", region), field("Kind", kind), personal);
-  const suggestions = h("datalist", { id: "folders" }, folders.map((value) => h("option", { value })));
+  const values = () => ({
+    text: text.value,
+    region: region.value,
+    kind: kind.value,
+    personal: personal.control.checked,
+  });
+  const fields = h(
+    "div.fields",
+    { oninput: () => changed(values()) },
+    field("Region", region),
+    field("Kind", kind),
+    personal,
+  );
+  const suggestions = h(
+    "datalist",
+    { id: "folders" },
+    folders.map((value) => h("option", { value })),
+  );
   return form([text, fields, suggestions], label, () => submit(values()), cancel);
 }
 
@@ -48,7 +79,14 @@ export function askReason({ title, explanation, usual, label, submit }) {
     event.preventDefault();
     input.value = usual[event.key - 1];
   };
-  const input = h("input", { required: true, pattern: ".*\\S.*", maxlength: 300, autofocus: true, autocomplete: "off", onkeydown });
+  const input = h("input", {
+    required: true,
+    pattern: ".*\\S.*",
+    maxlength: 300,
+    autofocus: true,
+    autocomplete: "off",
+    onkeydown,
+  });
   const pick = (reason) => () => {
     input.value = reason;
     input.form.requestSubmit();
@@ -59,5 +97,8 @@ export function askReason({ title, explanation, usual, label, submit }) {
     await submit(input.value.trim());
     box.close();
   };
-  const box = dialog(title, form(contents, label, done, () => box.close()));
+  const box = dialog(
+    title,
+    form(contents, label, done, () => box.close()),
+  );
 }

@@ -23,7 +23,20 @@ const SHORTCUTS = {
 };
 
 export function showHelp() {
-  const entry = ([keys, meaning]) => [h("dt", keys.split(" ").map((key) => h("kbd", key))), h("dd", meaning)];
-  const groups = Object.entries(SHORTCUTS).map(([title, keys]) => [h("h3.tag", title), h("dl.shortcuts", keys.map(entry))]);
-  const box = dialog("Keys", groups, button("Close", () => box.close()));
+  const entry = ([keys, meaning]) => [
+    h(
+      "dt",
+      keys.split(" ").map((key) => h("kbd", key)),
+    ),
+    h("dd", meaning),
+  ];
+  const groups = Object.entries(SHORTCUTS).map(([title, keys]) => [
+    h("h3.tag", title),
+    h("dl.shortcuts", keys.map(entry)),
+  ]);
+  const box = dialog(
+    "Keys",
+    groups,
+    button("Close", () => box.close()),
+  );
 }

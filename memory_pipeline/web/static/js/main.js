@@ -89,12 +89,16 @@ function handleKey(event) {
 }
 
 function switchTheme() {
-  const current = document.documentElement.dataset.theme ?? (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light");
+  const current =
+    document.documentElement.dataset.theme ?? (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light");
   localStorage.theme = document.documentElement.dataset.theme = current === "dark" ? "light" : "dark";
 }
 
 if (localStorage.theme) document.documentElement.dataset.theme = localStorage.theme;
-fill(document.getElementById("views"), TABS.map((tab) => tab.link));
+fill(
+  document.getElementById("views"),
+  TABS.map((tab) => tab.link),
+);
 document.getElementById("help").addEventListener("click", showHelp);
 document.getElementById("theme").addEventListener("click", switchTheme);
 addEventListener("keydown", handleKey);

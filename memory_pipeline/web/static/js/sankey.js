@@ -21,7 +21,11 @@ function layOut(givenNodes, givenLinks, columnCount) {
   const used = Array(columnCount).fill(0);
   for (const node of nodes) {
     const most = (read) => Math.max(sum(node.from, read), sum(node.to, read));
-    Object.assign(node, { value: most((link) => link.value), height: most((link) => link.width), x: columnX(node.column) });
+    Object.assign(node, {
+      value: most((link) => link.value),
+      height: most((link) => link.width),
+      x: columnX(node.column),
+    });
     const slot = Math.max(node.height, node.memories ? 2 * SLOT : SLOT);
     node.y = used[node.column] + (slot - node.height) / 2;
     used[node.column] += slot + GAP;
@@ -33,8 +37,16 @@ function layOut(givenNodes, givenLinks, columnCount) {
     node.y += TOP + ((height - used[node.column]) * (column.indexOf(node) + 1)) / (column.length + 1);
   }
   for (const node of nodes) {
-    stack(node.to.sort((a, b) => a.end.y - b.end.y), node.y, "startY");
-    stack(node.from.sort((a, b) => a.start.y - b.start.y), node.y, "endY");
+    stack(
+      node.to.sort((a, b) => a.end.y - b.end.y),
+      node.y,
+      "startY",
+    );
+    stack(
+      node.from.sort((a, b) => a.start.y - b.start.y),
+      node.y,
+      "endY",
+    );
   }
   return { nodes, links, columnX, height: TOP + height };
 }
@@ -69,16 +81,38 @@ export function sankey(givenNodes, givenLinks, headings, chosenIds, open) {
       event.preventDefault();
       onclick();
     };
-    const state = { role: "button", tabindex: 0, "aria-label": label, "aria-pressed": `${`${ids}` === `${chosenIds}`}` };
+    const state = {
+      role: "button",
+      tabindex: 0,
+      "aria-label": label,
+      "aria-pressed": `${`${ids}` === `${chosenIds}`}`,
+    };
     const element = svg(selector, { ...attributes, ...state, onclick, onkeydown }, svg("title", label));
     return element;
   }
-  const band = (link) => control("path.band", [link.start, link.end], link.value, { d: outline(link), "data-tone": link.end.tone && link.start.tone });
-  const bar = (node) => control("rect.node", [node], node.value, { x: node.x, y: node.y, width: NODE_WIDTH, height: node.height, rx: 1.5, "data-tone": node.tone });
+  const band = (link) =>
+    control("path.band", [link.start, link.end], link.value, {
+      d: outline(link),
+      "data-tone": link.end.tone && link.start.tone,
+    });
+  const bar = (node) =>
+    control("rect.node", [node], node.value, {
+      x: node.x,
+      y: node.y,
+      width: NODE_WIDTH,
+      height: node.height,
+      rx: 1.5,
+      "data-tone": node.tone,
+    });
   const label = (node) =>
     svg("text", { x: node.x + NODE_WIDTH + 7, y: node.y + node.height / 2, dy: "0.35em" }, node.label, [
       svg("tspan.count", { dx: 6 }, number(node.value)),
-      node.memories && svg("tspan.count", { x: node.x + NODE_WIDTH + 7, dy: "1.25em" }, `in ${count(node.memories, "memory", "memories")}`),
+      node.memories &&
+        svg(
+          "tspan.count",
+          { x: node.x + NODE_WIDTH + 7, dy: "1.25em" },
+          `in ${count(node.memories, "memory", "memories")}`,
+        ),
     ]);
   const chart = svg(
     "svg.sankey",

@@ -18,7 +18,9 @@ export function squarify(items, { x, y, width, height }) {
     let offset = 0;
     for (const item of strip) {
       const length = (item.weight * areaPerWeight) / depth;
-      const box = upright ? { x, y: y + offset, width: depth, height: length } : { x: x + offset, y, width: length, height: depth };
+      const box = upright
+        ? { x, y: y + offset, width: depth, height: length }
+        : { x: x + offset, y, width: length, height: depth };
       placed.push({ ...item, box });
       offset += length;
     }

@@ -12,11 +12,20 @@ export const field = (label, control) => h("label.field", h("span", label), cont
 export const memoryLink = (memory) => h("a.clamped", { href: memoryAddress(memory.memory_id) }, prose(memory.text));
 
 export function button(label, onclick, { key, style, disabled } = {}) {
-  return h("button", { type: "button", class: style, onclick, disabled, "aria-keyshortcuts": key }, label, key && kbd(key));
+  return h(
+    "button",
+    { type: "button", class: style, onclick, disabled, "aria-keyshortcuts": key },
+    label,
+    key && kbd(key),
+  );
 }
 
 export function checkbox(label, checked, onchange = () => {}) {
-  return h("label.check", h("input", { type: "checkbox", checked, onchange: (event) => onchange(event.target.checked) }), label);
+  return h(
+    "label.check",
+    h("input", { type: "checkbox", checked, onchange: (event) => onchange(event.target.checked) }),
+    label,
+  );
 }
 
 /** `options` are pairs of value and label. */
@@ -43,14 +52,25 @@ export function searchBox(label, value, onsearch) {
 /** Lines that begin with + or - are colored. */
 export function diff(lines) {
   const styles = { "+": "added", "-": "removed", "@": "faint" };
-  return h("pre.block.diff", lines.map((line) => h("span", { class: styles[line[0]] }, line)));
+  return h(
+    "pre.block.diff",
+    lines.map((line) => h("span", { class: styles[line[0]] }, line)),
+  );
 }
 
 /** `columns` are [title, row => cell, whether it is a number]. */
 export function table(columns, rows) {
   const cell = (name, content, numeric) => h(name, { class: numeric && "number" }, content);
-  const head = h("tr", columns.map(([title, , numeric]) => cell("th", title, numeric)));
-  const body = rows.map((row) => h("tr", columns.map(([, read, numeric]) => cell("td", read(row), numeric))));
+  const head = h(
+    "tr",
+    columns.map(([title, , numeric]) => cell("th", title, numeric)),
+  );
+  const body = rows.map((row) =>
+    h(
+      "tr",
+      columns.map(([, read, numeric]) => cell("td", read(row), numeric)),
+    ),
+  );
   return h("div.scrolls", h("table", h("thead", head), h("tbody", body)));
 }
 
@@ -63,7 +83,11 @@ export async function paged(path, parameters, render) {
     const page = await get(path, { ...parameters, offset });
     rows.splice(offset, Infinity, ...page.rows);
     const left = page.total - rows.length;
-    fill(element, render(rows, page.total), left > 0 && button(`Show more (${number(left)} left)`, loadMore, { style: "more" }));
+    fill(
+      element,
+      render(rows, page.total),
+      left > 0 && button(`Show more (${number(left)} left)`, loadMore, { style: "more" }),
+    );
   }
   await loadMore();
   return element;

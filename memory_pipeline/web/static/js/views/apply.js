@@ -14,10 +14,15 @@ export async function showApply() {
   };
   const element = h(
     "div.page.reading",
-    heading("Apply", "Approved memories go into one marked block of each instruction file. Nothing outside the block changes."),
+    heading(
+      "Apply",
+      "Approved memories go into one marked block of each instruction file. Nothing outside the block changes.",
+    ),
     notes.map((note) => notice("note", "Note", prose(note))),
     changes.map((change) => [h("h2.mono", change.path), diff(change.diff.trimEnd().split("\n").slice(2))]),
-    changes.length ? button(`Write ${files}`, write, { style: "primary more" }) : empty("Nothing to write", "The instruction files hold everything that is approved."),
+    changes.length
+      ? button(`Write ${files}`, write, { style: "primary more" })
+      : empty("Nothing to write", "The instruction files hold everything that is approved."),
   );
   return { element };
 }

@@ -5,8 +5,16 @@ import { dollars, joined, moment, number } from "../format.js";
 import { address } from "../routes.js";
 import { empty, heading, notice, paged, table, tag } from "../widgets.js";
 
-const figures = (pairs) => h("dl.figures", pairs.map(([label, value]) => h("div", h("dt", label), h("dd", value))));
-const usage = (row) => [["Tokens in", number(row.input_tokens)], ["Tokens out", number(row.output_tokens)], ["Cost", dollars(row.cost_usd)]];
+const figures = (pairs) =>
+  h(
+    "dl.figures",
+    pairs.map(([label, value]) => h("div", h("dt", label), h("dd", value))),
+  );
+const usage = (row) => [
+  ["Tokens in", number(row.input_tokens)],
+  ["Tokens out", number(row.output_tokens)],
+  ["Cost", dollars(row.cost_usd)],
+];
 const USAGE_COLUMNS = [
   ["Tokens in", (row) => number(row.input_tokens), true],
   ["Tokens out", (row) => number(row.output_tokens), true],
@@ -16,12 +24,18 @@ const USAGE_COLUMNS = [
 export async function showCalls() {
   const spending = await get("spending");
   if (!spending.length) {
-    const advice = "Everything here came from the built-in tiers, and no transcript text left this machine. To have a model word the proposals, use `memory-pipeline run --model NAME`.";
+    const advice =
+      "Everything here came from the built-in tiers, and no transcript text left this machine. To have a model word the proposals, use `memory-pipeline run --model NAME`.";
     return { element: empty("No model has been called", advice) };
   }
   const total = (name) => spending.reduce((sum, row) => sum + row[name], 0);
   const cost = spending.some((row) => row.cost_usd == null) ? null : total("cost_usd");
-  const totals = [["Task", (row) => row.task], ["Model", (row) => row.model], ["Calls", (row) => number(row.calls), true], ["Failed", (row) => number(row.failed), true]];
+  const totals = [
+    ["Task", (row) => row.task],
+    ["Model", (row) => row.model],
+    ["Calls", (row) => number(row.calls), true],
+    ["Failed", (row) => number(row.failed), true],
+  ];
   const columns = [
     ["Time", (row) => h("a", { href: address("call", { id: row.call_id }) }, moment(row.called_at))],
     ["Task", (row) => [row.task, " ", row.error && tag("failed")]],
@@ -30,7 +44,10 @@ export async function showCalls() {
   const element = h(
     "div.page",
     heading("Model calls", "Everything that was sent to a model and what came back. Costs are at list price."),
-    figures([["Calls", number(total("calls"))], ...usage({ input_tokens: total("input_tokens"), output_tokens: total("output_tokens"), cost_usd: cost })]),
+    figures([
+      ["Calls", number(total("calls"))],
+      ...usage({ input_tokens: total("input_tokens"), output_tokens: total("output_tokens"), cost_usd: cost }),
+    ]),
     h("h2", "By task"),
     table([...totals, ...USAGE_COLUMNS], spending),
     h("h2", "Latest first"),

@@ -10,7 +10,8 @@ const HEADINGS = ["Read", "Screened", "Extracted", "Became"];
 
 export async function showFlow({ through }) {
   const { nodes, links, fruitful_links } = await get("flow");
-  if (!links.length) return { element: empty("No messages yet", "Run `memory-pipeline run` in this repository, then reload.") };
+  if (!links.length)
+    return { element: empty("No messages yet", "Run `memory-pipeline run` in this repository, then reload.") };
   let chosen = through?.split(",");
   let withDropped = true;
   const chart = h("div.scrolls");
@@ -20,10 +21,17 @@ export async function showFlow({ through }) {
     chosen = ids;
     noteInAddress("flow", { through: `${ids}` });
     const title = ids.map((id) => nodes.find((node) => node.id === id)?.label).join(" → ");
-    const render = (messages, total) => [h("h2", `${title} `, h("span.faint", count(total, "message"))), h("ul.entries", messages.map(entry))];
+    const render = (messages, total) => [
+      h("h2", `${title} `, h("span.faint", count(total, "message"))),
+      h("ul.entries", messages.map(entry)),
+    ];
     return showRows(paged("flow-rows", { through: `${ids}`, fruitful: !withDropped }, render));
   }
-  const draw = () => fill(chart, sankey(nodes, withDropped ? links : fruitful_links, HEADINGS, chosen, (ids) => open(ids).then(reveal)));
+  const draw = () =>
+    fill(
+      chart,
+      sankey(nodes, withDropped ? links : fruitful_links, HEADINGS, chosen, (ids) => open(ids).then(reveal)),
+    );
   const reveal = () => rows.querySelector("li")?.scrollIntoView({ block: "nearest" });
   function toggleDropped(checked) {
     withDropped = checked;
@@ -45,7 +53,12 @@ function entry(row) {
   const score = row.score != null && `score ${row.score.toFixed(2)}`;
   return h(
     "li",
-    h("p.row.small", h("b", row.person), h("span.faint", joined(day(row.timestamp), score)), h("a.end", { href: messageAddress(row) }, "Open session")),
+    h(
+      "p.row.small",
+      h("b", row.person),
+      h("span.faint", joined(day(row.timestamp), score)),
+      h("a.end", { href: messageAddress(row) }, "Open session"),
+    ),
     h("p", prose(row.text, row.quote ?? "")),
     row.memory_id && h("div.small", memoryLink({ memory_id: row.memory_id, text: `→ ${row.memory_text}` })),
   );

@@ -12,9 +12,14 @@ export async function showHealth() {
   const element = h(
     "div.page.reading",
     heading("Health", "Instructions that the last run found stale, contradicted, ignored, repeated or unused."),
-    findings.length ? h("ul.entries", findings.map(finding)) : empty("Nothing to fix", "No finding on the instructions is open."),
+    findings.length
+      ? h("ul.entries", findings.map(finding))
+      : empty("Nothing to fix", "No finding on the instructions is open."),
     section("Work that a later commit silently undid", reverts.map(revert)),
-    section("What the last run could not finish", problems.map((problem) => h("li", h("p", prose(problem))))),
+    section(
+      "What the last run could not finish",
+      problems.map((problem) => h("li", h("p", prose(problem)))),
+    ),
   );
   return { element };
 }
@@ -27,7 +32,8 @@ function finding(twins) {
       explanation: "This is recorded in the repository, so that neither runs nor checks report it again.",
       usual: ["The finding is wrong", "The line is like this on purpose"],
       label: "Silence",
-      submit: (reason) => Promise.all(twins.map((twin) => post("silence", { id: twin.finding_id, reason }))).then(showAgain),
+      submit: (reason) =>
+        Promise.all(twins.map((twin) => post("silence", { id: twin.finding_id, reason }))).then(showAgain),
     });
   return h(
     "li",
@@ -51,7 +57,13 @@ function revert(files) {
     "li",
     h("p.row.small", tag("undone"), h("span.faint", joined(commit, day(row.timestamp)))),
     h("p", `“${row.subject}” by ${row.author} takes back “${row.undone_subject}” by ${row.undone_author}.`),
-    diff(files.flatMap(({ file, removed, restored }) => [`@@ ${file}`, ...removed.map((line) => `- ${line.trim()}`), ...restored.map((line) => `+ ${line.trim()}`)])),
+    diff(
+      files.flatMap(({ file, removed, restored }) => [
+        `@@ ${file}`,
+        ...removed.map((line) => `- ${line.trim()}`),
+        ...restored.map((line) => `+ ${line.trim()}`),
+      ]),
+    ),
     h("p.faint.small", prose(`If it was meant: \`memory-pipeline guard silence ${commit} --reason TEXT\``)),
   );
 }

@@ -10,7 +10,13 @@ const [FOLDER_LABEL, FOLDER_MARGIN, FILES_LISTED] = [20, 3, 50];
 
 const folderOf = (path) => path.slice(0, Math.max(0, path.lastIndexOf("/")));
 const nameOf = (path) => path.slice(path.lastIndexOf("/") + 1);
-const summary = (file) => joined(count(file.reads, "read"), count(file.edits, "edit"), count(file.sessions, "session"), count(file.people, "person", "people"));
+const summary = (file) =>
+  joined(
+    count(file.reads, "read"),
+    count(file.edits, "edit"),
+    count(file.sessions, "session"),
+    count(file.people, "person", "people"),
+  );
 
 export async function showHeat({ folder = "", file }) {
   const [{ rows, total }, chosen] = await Promise.all([get("heat", { folder }), file && get("file", { path: file })]);
@@ -23,11 +29,18 @@ export async function showHeat({ folder = "", file }) {
   const legend = h("span.end.small.faint", "1", h("span.scale"), count(hottest, "session"));
   const columns = [
     ["File", (row) => h("a.mono.small", { href: fileAddress(row.path) }, row.path)],
-    ...["Reads", "Edits", "Sessions", "People"].map((title) => [title, (row) => number(row[title.toLowerCase()]), true]),
+    ...["Reads", "Edits", "Sessions", "People"].map((title) => [
+      title,
+      (row) => number(row[title.toLowerCase()]),
+      true,
+    ]),
   ];
   const element = h(
     "div.page",
-    heading("Code heat map", `Area is reads and edits, and color is sessions. ${total > rows.length ? `The ${rows.length} busiest of ${number(total)} files are shown.` : ""}`),
+    heading(
+      "Code heat map",
+      `Area is reads and edits, and color is sessions. ${total > rows.length ? `The ${rows.length} busiest of ${number(total)} files are shown.` : ""}`,
+    ),
     h("p.row", breadcrumbs(folder), legend),
     map,
     details,
@@ -43,7 +56,10 @@ export async function showHeat({ folder = "", file }) {
 
 function breadcrumbs(folder) {
   const names = folder ? folder.split("/") : [];
-  const step = (name, index) => [" / ", h("a", { href: address("heat", { folder: names.slice(0, index + 1).join("/") }) }, name)];
+  const step = (name, index) => [
+    " / ",
+    h("a", { href: address("heat", { folder: names.slice(0, index + 1).join("/") }) }, name),
+  ];
   return h("span.mono.small", h("a", { href: address("heat") }, "repository"), names.map(step));
 }
 
@@ -54,23 +70,55 @@ function tiles(rows, map, { hottest, file, fileAddress }) {
     files,
     weight: files.reduce((total, row) => total + row.weight, 0),
   }));
-  const position = ({ x, y, width, height }) => ({ left: `${x}px`, top: `${y}px`, width: `${width}px`, height: `${height}px` });
+  const position = ({ x, y, width, height }) => ({
+    left: `${x}px`,
+    top: `${y}px`,
+    width: `${width}px`,
+    height: `${height}px`,
+  });
   // The table below serves keyboards and screen readers, with far fewer stops.
   const pointerOnly = { tabindex: -1, "aria-hidden": "true" };
   const tile = (row) => {
     const style = { ...position(row.box), "--heat": `${(100 * (row.sessions - 1)) / Math.max(1, hottest - 1)}%` };
-    const fits = Math.floor((row.box.width - 12) / 6.5) * Math.floor((row.box.height - 10) / 16) >= nameOf(row.path).length && row.box.width > 44;
-    const attributes = { href: fileAddress(row.path), title: `${row.path}\n${summary(row)}`, "aria-current": row.path === file && "true" };
-    return h("a.file", { ...attributes, ...pointerOnly, style }, fits && nameOf(row.path).split(/(?=[._-])/).map((part) => [part, h("wbr")]));
+    const fits =
+      Math.floor((row.box.width - 12) / 6.5) * Math.floor((row.box.height - 10) / 16) >= nameOf(row.path).length &&
+      row.box.width > 44;
+    const attributes = {
+      href: fileAddress(row.path),
+      title: `${row.path}\n${summary(row)}`,
+      "aria-current": row.path === file && "true",
+    };
+    return h(
+      "a.file",
+      { ...attributes, ...pointerOnly, style },
+      fits &&
+        nameOf(row.path)
+          .split(/(?=[._-])/)
+          .map((part) => [part, h("wbr")]),
+    );
   };
-  return squarify(folders, { x: 0, y: 0, width: map.clientWidth, height: map.clientHeight }).map(({ path, files, box }) => {
-    const labelled = box.width > 60 && box.height > 3 * FOLDER_LABEL;
-    const top = labelled ? FOLDER_LABEL : FOLDER_MARGIN;
-    const inner = { x: box.x + FOLDER_MARGIN, y: box.y + top, width: box.width - 2 * FOLDER_MARGIN, height: box.height - top - FOLDER_MARGIN };
-    const name = path.length * 7 < box.width ? path : `…/${nameOf(path)}`;
-    const attributes = { href: address("heat", { folder: path }), title: path, style: position({ ...box, height: FOLDER_LABEL }) };
-    return [labelled && h("a.folder", { ...attributes, ...pointerOnly }, `${name || "."}/`), squarify(files, inner).map(tile)];
-  });
+  return squarify(folders, { x: 0, y: 0, width: map.clientWidth, height: map.clientHeight }).map(
+    ({ path, files, box }) => {
+      const labelled = box.width > 60 && box.height > 3 * FOLDER_LABEL;
+      const top = labelled ? FOLDER_LABEL : FOLDER_MARGIN;
+      const inner = {
+        x: box.x + FOLDER_MARGIN,
+        y: box.y + top,
+        width: box.width - 2 * FOLDER_MARGIN,
+        height: box.height - top - FOLDER_MARGIN,
+      };
+      const name = path.length * 7 < box.width ? path : `…/${nameOf(path)}`;
+      const attributes = {
+        href: address("heat", { folder: path }),
+        title: path,
+        style: position({ ...box, height: FOLDER_LABEL }),
+      };
+      return [
+        labelled && h("a.folder", { ...attributes, ...pointerOnly }, `${name || "."}/`),
+        squarify(files, inner).map(tile),
+      ];
+    },
+  );
 }
 
 function fileDetails(path, { sessions, memories }) {
@@ -81,5 +129,12 @@ function fileDetails(path, { sessions, memories }) {
     ["Reads", (row) => number(row.reads), true],
     ["Edits", (row) => number(row.edits), true],
   ];
-  return [h("h2.mono", path), h("ul.entries", memories.map((memory) => h("li", tag(memory.kind), memoryLink(memory)))), table(columns, sessions)];
+  return [
+    h("h2.mono", path),
+    h(
+      "ul.entries",
+      memories.map((memory) => h("li", tag(memory.kind), memoryLink(memory))),
+    ),
+    table(columns, sessions),
+  ];
 }

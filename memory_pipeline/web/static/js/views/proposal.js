@@ -37,7 +37,11 @@ export class Proposal {
       "dl.facts",
       h("div", h("dt", memory.status === "approved" ? "Goes to" : "Would go to"), this.destination),
       h("div", h("dt", memory.kind === "rule" ? "Said by" : "In the sessions of"), this.witnesses),
-      h("div", h("dt", memory.sessions ? `Seen in ${count(memory.sessions, "session")}` : "Written"), h("dd", seen || "undated")),
+      h(
+        "div",
+        h("dt", memory.sessions ? `Seen in ${count(memory.sessions, "session")}` : "Written"),
+        h("dd", seen || "undated"),
+      ),
     );
     const about = h(
       "p.row.small.faint",
@@ -47,7 +51,15 @@ export class Proposal {
       memory.call_id && h("a.end", { href: address("call", { id: memory.call_id }) }, "Judged by a model"),
       h("span.mono", { class: !memory.call_id && "end" }, memory.memory_id),
     );
-    this.article = h("article", { tabindex: -1, "aria-label": memory.text }, about, this.wording, this.remarks, facts, this.evidence);
+    this.article = h(
+      "article",
+      { tabindex: -1, "aria-label": memory.text },
+      about,
+      this.wording,
+      this.remarks,
+      facts,
+      this.evidence,
+    );
     this.parts = [this.article, this.actions];
     this.showWording();
     // Whoever holds a key down passes most memories without reading them.
@@ -61,7 +73,11 @@ export class Proposal {
   showWording() {
     const { text, reasoning } = this.memory;
     this.actions.hidden = false;
-    fill(this.wording, h("h1", { class: text.length > LONG_WORDING && "long" }, prose(text)), reasoning && h("p", prose(reasoning)));
+    fill(
+      this.wording,
+      h("h1", { class: text.length > LONG_WORDING && "long" }, prose(text)),
+      reasoning && h("p", prose(reasoning)),
+    );
   }
 
   async showEvidence(next) {
@@ -74,28 +90,37 @@ export class Proposal {
   async showDetails() {
     const detail = await get("memory", { id: this.memory.memory_id });
     const { status, status_reason } = this.memory;
+    // A disagreement is also the status's reason and a health finding; the link to the other side says it once.
+    const disputed = detail.opposites.length > 0;
     this.savedDestination = detail.destination;
     fill(this.destination, detail.destination);
     fill(this.witnesses, witnesses(detail.witnesses));
     fill(
       this.remarks,
       detail.flag && notice("flagged", `Flagged by ${detail.flag.by}`, prose(detail.flag.reason)),
-      status_reason && notice(status, status, prose(status_reason)),
-      detail.findings.map((twins) => findingNotice(twins, this.memory)),
-      detail.opposites.map((other) => notice("contradicted", joined("The opposite", day(other.last_seen)), memoryLink(other))),
+      status_reason && !(disputed && status === "proposed") && notice(status, status, prose(status_reason)),
+      detail.findings
+        .filter(([row]) => row.file || !(disputed && row.finding === "contradicted"))
+        .map((twins) => findingNotice(twins, this.memory)),
+      detail.opposites.map((other) =>
+        notice("contradicted", joined("The opposite", other.status, day(other.last_seen)), memoryLink(other)),
+      ),
     );
   }
 
   edit(focus, folders, submit) {
     const showDestination = latestInto(this.destination);
     const changed = ({ region, personal }) =>
-      showDestination(get("destination", { id: this.memory.memory_id, region, personal: `${personal}` }).catch(() => "…"));
+      showDestination(
+        get("destination", { id: this.memory.memory_id, region, personal: `${personal}` }).catch(() => "…"),
+      );
     const cancel = () => {
       this.showWording();
       this.article.focus();
       showDestination(this.savedDestination);
     };
-    if (!this.isEditing) fill(this.wording, memoryForm(this.memory, { folders, label: "Approve", submit, cancel, changed }));
+    if (!this.isEditing)
+      fill(this.wording, memoryForm(this.memory, { folders, label: "Approve", submit, cancel, changed }));
     this.actions.hidden = true;
     const box = this.wording.querySelector(`[name=${focus}]`);
     box.focus();
@@ -115,9 +140,16 @@ export class Proposal {
 
 /** The finding is on this memory, or on an instruction line that this memory is evidence against. */
 function findingNotice(twins, memory) {
-  const [{ finding, detail, memory_id }] = twins;
-  if (memory_id === memory.memory_id) return detail !== memory.status_reason && notice(finding, finding, prose(detail));
-  return notice("flagged", `${finding} instruction`, h("a", { href: address("health") }, places(twins)), " ", prose(detail));
+  const [{ finding, detail, memory_id, file }] = twins;
+  if (!file || memory_id === memory.memory_id)
+    return detail !== memory.status_reason && notice(finding, finding, prose(detail));
+  return notice(
+    "flagged",
+    `${finding} instruction`,
+    h("a", { href: address("health") }, places(twins)),
+    " ",
+    prose(detail),
+  );
 }
 
 function actionBar(memory, actions, canUndo) {
@@ -136,7 +168,9 @@ function actionBar(memory, actions, canUndo) {
 }
 
 function witnesses(people) {
-  const named = people.slice(0, PEOPLE_NAMED).map(({ person, sessions }) => h("span", person, sessions > 1 && h("small.faint", ` ×${sessions}`)));
+  const named = people
+    .slice(0, PEOPLE_NAMED)
+    .map(({ person, sessions }) => h("span", person, sessions > 1 && h("small.faint", ` ×${sessions}`)));
   const others = people.length - named.length;
   return people.length ? [named, others && h("span", `and ${count(others, "other")}`)] : "no transcript here";
 }

@@ -16,7 +16,13 @@ const SHELVES = {
   superseded: "Superseded",
   stale: "Stale",
 };
-const USUAL_REASONS = ["Only true for that one task", "Obvious from the code", "Wrong, or no longer true", "Too vague to act on", "Said elsewhere already"];
+const USUAL_REASONS = [
+  "Only true for that one task",
+  "Obvious from the code",
+  "Wrong, or no longer true",
+  "Too vague to act on",
+  "Said elsewhere already",
+];
 const ROWS_AT_A_TIME = 100;
 
 // The ids decided on since the page was loaded, so that undo outlasts a visit to another view.
@@ -56,7 +62,11 @@ class Queue {
       searchBox("Filter", "", (words) => this.filter(words)),
       h("p.row.small", this.tally, button("New", this.keys.n, { key: "n", style: "quiet end" })),
     );
-    this.element = h("div.queue", h("aside", { "aria-label": "Memories" }, filters, this.progress, this.list), this.pane);
+    this.element = h(
+      "div.queue",
+      h("aside", { "aria-label": "Memories" }, filters, this.progress, this.list),
+      this.pane,
+    );
     this.showList();
   }
 
@@ -65,7 +75,8 @@ class Queue {
   }
 
   showShelves(counts) {
-    const option = ([value, label]) => h("option", { value, selected: value === this.shelf }, `${label} (${number(counts[value] ?? 0)})`);
+    const option = ([value, label]) =>
+      h("option", { value, selected: value === this.shelf }, `${label} (${number(counts[value] ?? 0)})`);
     fill(this.shelves, Object.entries(SHELVES).map(option));
   }
 
@@ -78,7 +89,11 @@ class Queue {
       this.shown += ROWS_AT_A_TIME;
       this.showList();
     };
-    fill(this.list, h("ol", items), this.visible.length > this.shown && button("Show more", showMore, { style: "more" }));
+    fill(
+      this.list,
+      h("ol", items),
+      this.visible.length > this.shown && button("Show more", showMore, { style: "more" }),
+    );
     this.showTally();
   }
 
@@ -88,12 +103,26 @@ class Queue {
       this.select(memory);
     };
     const { outcome } = memory;
-    const support = memory.sessions ? joined(count(memory.sessions, "session"), memory.people > 1 && `${memory.people} people`) : "";
-    const state = outcome ? tag(outcome === "personal" ? "approved" : outcome, outcome) : h("span.faint.small", support);
+    const support = memory.sessions
+      ? joined(count(memory.sessions, "session"), memory.people > 1 && `${memory.people} people`)
+      : "";
+    const state = outcome
+      ? tag(outcome === "personal" ? "approved" : outcome, outcome)
+      : h("span.faint.small", support);
     const link = h(
       "a",
-      { href: memoryAddress(memory.memory_id), class: outcome && "decided", "aria-current": memory === this.selected && "true", onclick },
-      h("span.row", tag(memory.kind), !outcome && memory.from_agent && tag("flagged", memory.from_agent), h("span.end", state)),
+      {
+        href: memoryAddress(memory.memory_id),
+        class: outcome && "decided",
+        "aria-current": memory === this.selected && "true",
+        onclick,
+      },
+      h(
+        "span.row",
+        tag(memory.kind),
+        !outcome && memory.from_agent && tag("flagged", memory.from_agent),
+        h("span.end", state),
+      ),
       h("span.clamped", prose(memory.text)),
     );
     return this.rows.has(memory) && fill(this.rows.get(memory), link);
@@ -102,12 +131,15 @@ class Queue {
   showTally() {
     const decided = this.memories.filter((memory) => memory.outcome).length;
     this.progress.value = decided;
-    this.tally.textContent = decided ? `${decided} of ${number(this.memories.length)} decided` : `${count(this.visible.length, "memory", "memories")}, best first`;
+    this.tally.textContent = decided
+      ? `${decided} of ${number(this.memories.length)} decided`
+      : `${count(this.visible.length, "memory", "memories")}, best first`;
   }
 
   filter(words) {
     const wanted = words.toLowerCase().split(/\s+/);
-    const matches = (memory) => wanted.every((word) => `${memory.kind} ${memory.region} ${memory.text}`.toLowerCase().includes(word));
+    const matches = (memory) =>
+      wanted.every((word) => `${memory.kind} ${memory.region} ${memory.text}`.toLowerCase().includes(word));
     this.visible = this.memories.filter(matches);
     this.showList();
     this.select(this.visible[0]);
@@ -120,7 +152,8 @@ class Queue {
     if (this.element.isConnected) noteInAddress("queue", { shelf: this.shelf, id: memory?.memory_id });
     const index = this.visible.indexOf(memory);
     const actions = { ...this.keys, undoThis: () => this.undo(memory.memory_id) };
-    this.proposal = memory && new Proposal(memory, { next: this.visible[index + 1], actions, canUndo: decidedIds.length > 0 });
+    this.proposal =
+      memory && new Proposal(memory, { next: this.visible[index + 1], actions, canUndo: decidedIds.length > 0 });
     fill(this.pane, this.proposal?.parts ?? this.nothingSelected());
     if (!memory) return;
     // With the focus here, the arrow keys scroll the evidence and a screen reader says the wording.
@@ -135,10 +168,15 @@ class Queue {
   nothingSelected() {
     if (this.visible.length) {
       const next = h("a.button.primary", { href: address("apply") }, "See what would be written");
-      return empty("All reviewed", "Your decisions are in the ledger. No instruction file changes until you apply them.", next);
+      return empty(
+        "All reviewed",
+        "Your decisions are in the ledger. No instruction file changes until you apply them.",
+        next,
+      );
     }
     if (this.memories.length) return empty("No match", "No memory in this list has all those words.");
-    if (!this.mined) return empty("Nothing has been mined yet", "Run `memory-pipeline run` in this repository, then reload.");
+    if (!this.mined)
+      return empty("Nothing has been mined yet", "Run `memory-pipeline run` in this repository, then reload.");
     if (this.shelf !== "waiting") return empty("Nothing here", "No memory has this status.");
     const candidates = h("a.button", { href: address("queue", { shelf: "candidate" }) }, "Look through the candidates");
     return empty("Nothing to review", "New proposals arrive with the next `memory-pipeline run`.", candidates);
@@ -225,7 +263,10 @@ class Queue {
       location.hash = memoryAddress(memory.memory_id);
     };
     const blank = { text: "", region: "", kind: "rule", personal: false };
-    const box = dialog("Write a memory", memoryForm(blank, { folders: this.folders, label: "Approve", submit, cancel: () => box.close() }));
+    const box = dialog(
+      "Write a memory",
+      memoryForm(blank, { folders: this.folders, label: "Approve", submit, cancel: () => box.close() }),
+    );
   }
 }
 

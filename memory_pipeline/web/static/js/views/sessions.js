@@ -28,22 +28,43 @@ export async function showSessions({ q = "", person = "", human = false }) {
     choice("Person", [["", "Everyone"], ...people.map((name) => [name, name])], person, change("person")),
     checkbox(HUMAN_ONLY, Boolean(human), change("human")),
   );
-  return { element: h("div.page.reading", heading("Sessions", "The transcripts as stored, with secrets redacted. Newest first."), toolbar, results) };
+  return {
+    element: h(
+      "div.page.reading",
+      heading("Sessions", "The transcripts as stored, with secrets redacted. Newest first."),
+      toolbar,
+      results,
+    ),
+  };
 }
 
 function sessionList(rows, total, { q, human }) {
-  if (!total) return empty("No session found", q ? "No message has that text." : "Sessions appear here after `memory-pipeline run`.");
+  if (!total)
+    return empty(
+      "No session found",
+      q ? "No message has that text." : "Sessions appear here after `memory-pipeline run`.",
+    );
   const entry = (row) =>
     h(
       "li",
-      h("p.row.small", h("b", row.person), h("span.faint", describe(row)), h("span.faint.end", q ? count(row.matches, "match", "matches") : count(row.human_turns, "human turn"))),
-      h("a.title.statement.clamped", { href: address("session", { id: row.session_id, message: row.message_id, q: q || null, human }) }, prose(row.title)),
+      h(
+        "p.row.small",
+        h("b", row.person),
+        h("span.faint", describe(row)),
+        h("span.faint.end", q ? count(row.matches, "match", "matches") : count(row.human_turns, "human turn")),
+      ),
+      h(
+        "a.title.statement.clamped",
+        { href: address("session", { id: row.session_id, message: row.message_id, q: q || null, human }) },
+        prose(row.title),
+      ),
       q && h("p.faint", prose(row.excerpt, q)),
     );
   return [h("p.faint.small.toolbar", { role: "status" }, count(total, "session")), h("ul.entries", rows.map(entry))];
 }
 
-const describe = (session) => joined(moment(session.started_at), session.agent, session.is_subagent && "subagent", session.branch);
+const describe = (session) =>
+  joined(moment(session.started_at), session.agent, session.is_subagent && "subagent", session.branch);
 
 export async function showSession(parameters) {
   const { id, message, q = "", human = false } = parameters;
@@ -70,9 +91,18 @@ export async function showSession(parameters) {
   const toolbar = h(
     "div.toolbar",
     session.parent_session_id && relative("Parent session", session.parent_session_id),
-    children.map((child, index) => relative(`${child.is_subagent ? "Subagent" : "Fork"} ${index + 1}`, child.session_id)),
+    children.map((child, index) =>
+      relative(`${child.is_subagent ? "Subagent" : "Fork"} ${index + 1}`, child.session_id),
+    ),
   );
-  const filter = checkbox(HUMAN_ONLY, Boolean(human), (checked) => (location.hash = address("session", { ...parameters, human: checked })));
+  const filter = checkbox(
+    HUMAN_ONLY,
+    Boolean(human),
+    (checked) => (location.hash = address("session", { ...parameters, human: checked })),
+  );
   const bar = h("div.row.pinned", h("b", session.person), h("span.faint", describe(session)), h("span.end", filter));
-  return { element: h("div.page.reading", h("h1", prose(session.title)), bar, toolbar, transcript), shown: () => transcript.querySelector(".cited")?.scrollIntoView() };
+  return {
+    element: h("div.page.reading", h("h1", prose(session.title)), bar, toolbar, transcript),
+    shown: () => transcript.querySelector(".cited")?.scrollIntoView(),
+  };
 }
