@@ -1,11 +1,11 @@
 """Estimates a run's model calls by going through the stages on a scratch copy of the warehouse."""
 
 import shutil
-import tempfile
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
-from memory_pipeline.llm.budget import ASSUMED_PRICE, price_of
+from memory_pipeline.llm.budget import ASSUMED_PRICE, assumed_price_note, price_of
 from memory_pipeline.llm.prompts import EXCHANGE, USES
 from memory_pipeline.mining.model_tiers.summary import summarise
 from memory_pipeline.pipeline import STAGES
@@ -24,8 +24,7 @@ def estimate(
 ) -> tuple[list[dict[str, Any]], list[str]]:
     """A row for each stage that can call a model, and notes for the user. Cached answers cost nothing."""
     asking = {use.stage for use in USES.values()}
-    with warehouse.locked(project), tempfile.TemporaryDirectory(dir=project.state, prefix="dry-run-") as folder:
-        scratch = Project(project.root, Path(folder))
+    with warehouse.locked(project), _scratch(project) as scratch:
         with warehouse.writing(project) as db:
             db.execute("CHECKPOINT warehouse")
             shutil.copyfile(project.working_warehouse, scratch.warehouse)
@@ -40,16 +39,22 @@ def estimate(
     return rows, _notes(settings, sum(float(row["cost_usd"]) for row in rows))
 
 
+@contextmanager
+def _scratch(project: Project) -> Iterator[Project]:
+    scratch = Project(project.root, project.dry_run_state)
+    shutil.rmtree(scratch.state, ignore_errors=True)  # Left by a dry run that was killed.
+    scratch.create_state()
+    try:
+        yield scratch
+    finally:
+        shutil.rmtree(scratch.state)
+
+
 def _notes(settings: Settings, cost: float) -> list[str]:
     models = sorted({model for model in (settings.model, settings.extract_model, settings.screen_model) if model})
     if not models:
         return ["No model is named, so a run calls nothing and costs nothing. Name one with --model."]
-    notes = [
-        f"{model} has no list price, so ${ASSUMED_PRICE.input:g} and ${ASSUMED_PRICE.output:g} per million tokens "
-        "in and out are assumed. The `prices` setting gives its own."
-        for model in models
-        if price_of(model, settings) is ASSUMED_PRICE
-    ]
+    notes = [assumed_price_note(model) for model in models if price_of(model, settings) is ASSUMED_PRICE]
     if EXCHANGE in models:
         notes.append("The exchange is counted at no cost. For an API's price, name that model in the dry run.")
     if cost > settings.max_cost:

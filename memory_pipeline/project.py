@@ -44,6 +44,11 @@ class Project:
         return self.state / "working" / "warehouse.duckdb"
 
     @property
+    def dry_run_state(self) -> Path:
+        """Holds a scratch warehouse for as long as a dry run lasts."""
+        return self.state / "dry-run"
+
+    @property
     def settings_file(self) -> Path:
         return self.state / "settings.toml"
 

@@ -75,8 +75,8 @@ def _note(context: StageContext, row: Backlog) -> str:
         return (
             f"{row.items} items of {row.stage} wait, since their requests could cross the cap of "
             f"${context.settings.max_cost:g}{tokens}. The next run goes on from here; --max-cost and --max-tokens "
-            "raise the cap, and --dry-run shows what is left."
-        )
+            f"raise the cap, and --dry-run shows what is left. {row.detail}"
+        ).rstrip()
     gave_up = ", and after many failures in a row the rest were not tried" if row.reason == "stopped" else ""
     return (
         f"{row.items} items of {row.stage} have no answer: calls failed ({row.detail}){gave_up}. "

@@ -31,6 +31,13 @@ ASSUMED_PRICE = Price(15, 75, known=False)
 """For a model in no list. It is high, so that the cap still holds."""
 
 
+def assumed_price_note(model: str) -> str:
+    return (
+        f"{model} has no list price, so ${ASSUMED_PRICE.input:g} and ${ASSUMED_PRICE.output:g} per million tokens "
+        "in and out are assumed. The `prices` setting gives its own."
+    )
+
+
 def price_of(model: str, settings: Settings) -> Price:
     if model in settings.prices:
         return Price(*settings.prices[model])

@@ -9,7 +9,7 @@ from time import monotonic, sleep
 from memory_pipeline.errors import UserError
 from memory_pipeline.llm import provider
 from memory_pipeline.llm.backlog import Unanswered
-from memory_pipeline.llm.budget import Budget, Reservation
+from memory_pipeline.llm.budget import Budget, Reservation, assumed_price_note
 from memory_pipeline.llm.replies import FailureKind, Result, record
 from memory_pipeline.llm.requests import Packer, Request
 from memory_pipeline.stage import StageContext
@@ -61,7 +61,10 @@ class Caller:
                 "provider/model) and that its API key is in the environment, or use --model exchange, which needs no "
                 "key. Answers so far are kept."
             )
-        left = Unanswered("stopped", self._failures[-1].failure or "") if self._stopped else Unanswered("cap")
+        if self._stopped:
+            left = Unanswered("stopped", self._failures[-1].failure or "")
+        else:
+            left = Unanswered("cap", "" if self._budget.price.known else assumed_price_note(self._model))
         return self._unanswered | {slot.key: left for job in self._queue for slot in job.request.slots}
 
     @property

@@ -3,17 +3,11 @@
 from dataclasses import dataclass
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
-
-def _up_to(most: int) -> AfterValidator:
-    # Not a bound in the schema, which several providers refuse.
-    def check(value: float) -> float:
-        if not 0 <= value <= most:
-            raise ValueError(f"must be from 0 to {most}")
-        return value
-
-    return AfterValidator(check)
+Probability = Annotated[float, Field(ge=0, le=1)]
+Worth = Annotated[int, Field(ge=0, le=9)]
+Number = Annotated[int, Field(ge=1)]
 
 
 def _strict_and_short(schema: dict[str, Any]) -> None:
@@ -33,18 +27,18 @@ class Entry(BaseModel):
 
 
 class OnItem(Entry):
-    n: int
+    n: Number
 
     def numbers(self) -> list[int]:
         return [self.n]
 
 
 class Screened(OnItem):
-    lasting: Annotated[float, _up_to(1)]
+    lasting: Probability
 
 
 class ScreenedTurn(Screened):
-    correction: Annotated[float, _up_to(1)]
+    correction: Probability
 
 
 class Found(OnItem):
@@ -52,7 +46,7 @@ class Found(OnItem):
     text: str
     why: str = ""
     quote: str
-    worth: Annotated[int, _up_to(9)]
+    worth: Worth
 
 
 class FoundInTurn(Found):
@@ -60,7 +54,7 @@ class FoundInTurn(Found):
 
 
 class Cluster(Entry):
-    same: list[int]
+    same: list[Number]
     opposite: list[int] = []
 
     def numbers(self) -> list[int]:
@@ -72,7 +66,7 @@ class Judged(OnItem):
         "team", "personal", "in_code", "generic", "one_off", "unclear", "unsupported", "known", "duplicate"
     ]
     of: int = 0
-    worth: Annotated[int, _up_to(9)] = 0
+    worth: Worth = 0
     text: str = ""
 
     def numbers(self) -> list[int]:
@@ -88,7 +82,7 @@ class Researched(OnItem):
 
 class Theme(Entry):
     text: str
-    about: list[int]
+    about: list[Number]
 
     def numbers(self) -> list[int]:
         return self.about

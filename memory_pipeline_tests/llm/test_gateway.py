@@ -202,3 +202,23 @@ def test_forgetting_purges_one_session_and_keeps_the_others_answers(server, new_
         assert "message 1" not in kept and "'s1'" not in kept
     assert scores(ask(new_run(), TASK, MODEL, items(2))) == [2]
     assert len(server.received) == 1
+
+
+@pytest.mark.parametrize(
+    ("stop_reason", "expected"), [("end_turn", 50), ("refusal", "failed"), ("max_tokens", "failed")]
+)
+def test_anthropics_wire_format_at_list_price(server, new_run, stop_reason, expected):
+    server.script = lambda body: {
+        "id": "msg_1",
+        "type": "message",
+        "role": "assistant",
+        "model": body["model"],
+        "content": [{"type": "text", "text": '{"items": [{"n": 1, "lasting": 0.5}]}'}],
+        "stop_reason": stop_reason,
+        "usage": {"input_tokens": 1000, "output_tokens": 100},
+    }
+    run = new_run()
+    assert scores(ask(run, TASK, "claude-opus-5-5", items(1))) == [expected]
+    assert run.db.column("SELECT cost_usd FROM llm_calls") == [pytest.approx(0.006)]
+    # That API refuses numeric bounds in a schema.
+    assert "additionalProperties" in str(server.received) and "'minimum'" not in str(server.received)

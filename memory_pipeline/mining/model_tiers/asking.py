@@ -1,7 +1,7 @@
 """What the model tiers share: how a passage is shown, and the gateway's answers in the tiers' terms."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from memory_pipeline.llm.backlog import Unanswered
@@ -44,3 +44,10 @@ def tier_result(answer: Answer[E] | Unanswered, read: Callable[[list[E]], T]) ->
     if isinstance(answer, Answer):
         return Done(read(answer.entries), answer.call_id)
     return Failed(answer.detail, answer.call_id) if answer.reason == "failed" else Waiting()
+
+
+def with_stand_ins(
+    results: Sequence[Done[T] | Waiting | Failed], stand_in: Callable[[int], T]
+) -> list[Done[T] | Waiting | Failed]:
+    """Gives a dry run a likely answer for each place that has none, so that it can count what would follow."""
+    return [result if isinstance(result, Done) else Done(stand_in(place)) for place, result in enumerate(results)]

@@ -6,7 +6,7 @@ from functools import partial
 from memory_pipeline.llm import tasks
 from memory_pipeline.llm.gateway import ask
 from memory_pipeline.llm.prompts import task_version
-from memory_pipeline.mining.model_tiers.asking import passage_item, tier_result
+from memory_pipeline.mining.model_tiers.asking import passage_item, tier_result, with_stand_ins
 from memory_pipeline.mining.model_tiers.grounding import Grounds, locate_quote
 from memory_pipeline.mining.tiers import Done, Failed, Passage, Speaker, Statement, Waiting
 from memory_pipeline.stage import StageContext
@@ -34,9 +34,7 @@ class ModelExtract:
         ]
         if self._context.dry_run:
             yielding = len(passages) * _USUAL_YIELD[self._speaker]
-            for place, passage in enumerate(passages):
-                if isinstance(results[place], Waiting):
-                    results[place] = Done([_stand_in(passage)] if place < yielding else [])
+            return with_stand_ins(results, lambda place: [_stand_in(passages[place])] if place < yielding else [])
         return results
 
 
@@ -70,7 +68,7 @@ def _occasion(passage: Passage) -> str:
 
 
 def _stand_in(passage: Passage) -> Statement:
-    """A statement of the usual size, so that a dry run can count the later stages' requests."""
+    """A statement of the usual size."""
     return Statement(
         kind="rule" if passage.speaker == "human" else "fact",
         text=cut_middle(one_line(f"{passage.text} {passage.after}"), _USUAL_STATEMENT),

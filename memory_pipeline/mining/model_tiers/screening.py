@@ -6,18 +6,19 @@ from collections.abc import Sequence
 from memory_pipeline.llm import tasks
 from memory_pipeline.llm.gateway import ask
 from memory_pipeline.llm.prompts import task_version
-from memory_pipeline.mining.model_tiers.asking import passage_item, tier_result
+from memory_pipeline.mining.model_tiers.asking import passage_item, tier_result, with_stand_ins
 from memory_pipeline.mining.tiers import Done, Failed, Passage, Scores, Speaker, Waiting
 from memory_pipeline.stage import StageContext
 
 _JEV = re.compile(r"(?<![a-z])(?:open)?jev(?![a-z])")
 _UNLISTED = 0.03
 """For a passage that the reply leaves out, as it is told to under 0.1."""
+_USUALLY_PASSED: dict[Speaker, float] = {"human": 0.3, "agent": 0.2}
 
 
 class ModelScreen:
     def __init__(self, context: StageContext, model: str, speaker: Speaker) -> None:
-        self._context = context
+        self._context, self._speaker = context, speaker
         self._model = f"typesafe/{model}" if model.startswith("jev-") else model
         self._task: tasks.Task[tasks.Screened]
         if _JEV.search(model):
@@ -28,7 +29,11 @@ class ModelScreen:
 
     def __call__(self, passages: Sequence[Passage]) -> list[Done[Scores] | Waiting | Failed]:
         answers = ask(self._context, self._task, self._model, [passage_item(passage) for passage in passages])
-        return [tier_result(answer, _scores) for answer in answers]
+        results = [tier_result(answer, _scores) for answer in answers]
+        if self._context.dry_run:
+            passing = len(passages) * _USUALLY_PASSED[self._speaker]
+            return with_stand_ins(results, lambda place: Scores(p_lasting=0.5 if place < passing else _UNLISTED))
+        return results
 
 
 def _scores(entries: list[tasks.Screened]) -> Scores:

@@ -54,7 +54,7 @@ def _refresh(context: StageContext, model: str) -> None:
     text_of = {memory_id: text for memory_id, _, text, _ in groups}
     session_ids = sorted({session_id for *_, session_id in groups})
     parts = [Part({"kind": kind, "text": text}, memory_id) for memory_id, kind, text, _ in groups]
-    (answer,) = ask(context, SUMMARY, model, [Item(parts, session_ids)])
+    (answer,) = ask(context, SUMMARY, model, [Item(parts, session_ids, identity=repr(text_of))])
     if not isinstance(answer, Answer):
         return
     grounds, themes = Grounds(context.db), []

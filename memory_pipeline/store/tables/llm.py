@@ -65,7 +65,7 @@ class Backlog(Row, kw_only=True):
     run_id: Annotated[str, "The run"]
     stage: Annotated[str, "The stage"]
     items: Annotated[int, "How many"]
-    detail: Annotated[str, "The kind of failure, or the cap that was reached"] = ""
+    detail: Annotated[str, "The kind of failure, or that a price was assumed"] = ""
 
 
 @table("summary_themes", "position")

@@ -100,6 +100,9 @@ def test_a_dry_run_counts_later_stages_and_changes_nothing(server, team):
     assert calls["human_corrections"] == calls["memories"] == 1 and not server.received
     assert query(team, "SELECT (FROM llm_calls SELECT count(*)) + (FROM shards SELECT count(*)) AS n") == [{"n": 0}]
 
+    screened, _ = estimate(team, load_settings(team, {"model": MODEL, "screen_model": MODEL}))
+    assert screened[0]["calls"] == 2
+
     asked(server, team)
     used = query(team, "SELECT sum(input_tokens) AS n FROM llm_calls WHERE stage = 'human_corrections'")[0]["n"]
     assert rows[0]["input_tokens"] == used
