@@ -72,6 +72,15 @@ def test_text_goes_and_the_rest_of_its_session_stays(team, tmp_path):
     assert holding(team, PRIVATE) == [] and PRIVATE not in (team.root / "AGENTS.md").read_text().lower()
 
 
+@pytest.mark.parametrize("what", [(["private-session"], [], []), ([], [], [PRIVATE])])
+def test_model_requests_are_purged_too(team, what):
+    run_stages(team, model="exchange")
+    waiting = "SELECT request_id FROM llm_requests WHERE contains(request, ?)"
+    assert query(team, waiting, [PRIVATE])
+    forget(team, *what)
+    assert query(team, waiting, [PRIVATE]) == [] and holding(team, PRIVATE) == []
+
+
 def test_forgetting_works_before_the_first_run(team):
     forget(team, [], [], [PRIVATE])
     run_stages(team)

@@ -1,5 +1,7 @@
 """Commands that decide on memories and keep them true."""
 
+import os
+import sys
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
@@ -140,8 +142,6 @@ def forget(
     text: Annotated[list[str] | None, typer.Option(help="A piece of text, in any case; - reads it from stdin.")] = None,
 ) -> None:
     """Remove a session, a person or a piece of text from everything derived from it, and never read it in again."""
-    import sys
-
     from memory_pipeline.forgetting import forget as forgetting
 
     if not (session or person or text):
@@ -152,6 +152,11 @@ def forget(
 
 
 def _report(done: str, entries: "list[Entry]", as_json: bool) -> None:
+    root = Project.locate().root
+    for region in {
+        entry.region for entry in entries if entry.action == "approve" and not os.path.isdir(root / entry.region)
+    }:
+        print(f"warning: there is no folder {region!r} here. `approve ID --region DIR` changes it.", file=sys.stderr)
     if as_json:
         fields = ("memory_id", "kind", "text", "region", "reason", "personal", "entry_id")
         statuses = {"approve": "approved", "dismiss": "dismissed"}

@@ -42,7 +42,7 @@ class Catalogue:
     def ledger_id(self, memory_id: str) -> str:
         """The id under which to record a decision, so that it takes the place of earlier ones."""
         attached = self.attached.get(memory_id)
-        if attached and not self._only_resembles(attached):
+        if attached and not attached.is_rewording:
             return attached.ledger_id
         return memory_id
 
@@ -62,11 +62,15 @@ class Catalogue:
         """Whether no transcript here shows it."""
         return memory_id in self.attached and self.attached[memory_id].mined_status is None
 
-    def attach(self, memory_id: str, entry: Entry) -> None:
+    def attach(self, memory_id: str, entry: Entry, *, is_rewording: bool = False) -> None:
         """Gives the memory what the entry says. A memory that was not mined is made from the entry."""
         mined = self.by_id.get(memory_id)
         link = MemoryDecision(
-            memory_id=memory_id, entry_id=entry.entry_id, ledger_id=entry.memory_id, mined_kind=entry.kind
+            memory_id=memory_id,
+            entry_id=entry.entry_id,
+            ledger_id=entry.memory_id,
+            mined_kind=entry.kind,
+            is_rewording=is_rewording,
         )
         if mined:
             link = replace(
@@ -79,7 +83,8 @@ class Catalogue:
                 mined_personal=mined.personal,
             )
         self.attached[memory_id] = link
-        self.aliases.setdefault(entry.memory_id, memory_id)
+        if not is_rewording:
+            self.aliases[entry.memory_id] = memory_id
         self.by_id[memory_id] = _decided(mined or _from_entry(entry, len(self.by_id) + 1), entry)
 
     def detach(self, memory_id: str) -> None:
@@ -96,10 +101,6 @@ class Catalogue:
             region=link.mined_region,
             personal=link.mined_personal,
         )
-
-    def _only_resembles(self, link: MemoryDecision) -> bool:
-        """Whether the entry is another memory's dismissal, which keeps this one away as a rewording."""
-        return link.ledger_id != link.memory_id and link.ledger_id in self.by_id
 
 
 def load_catalogue(project: Project, ledger: Ledger | None = None) -> Catalogue:
@@ -127,25 +128,23 @@ def _overlaid(
     catalogue = Catalogue(ledger, {memory.memory_id: memory for memory in memories})
     catalogue.attached = {link.memory_id: link for link in links if link.memory_id in catalogue.by_id}
     catalogue.aliases = {alias.alias: alias.memory_id for alias in aliases}
-    catalogue.aliases |= {link.ledger_id: link.memory_id for link in catalogue.attached.values()}
+    catalogue.aliases |= {
+        link.ledger_id: link.memory_id for link in catalogue.attached.values() if not link.is_rewording
+    }
     current = ledger.proposals | ledger.decisions
     for link in list(catalogue.attached.values()):
         entry = current.get(link.ledger_id)
-        if not entry or entry.entry_id != link.entry_id:
+        # A decision on the memory by its own id comes before one that a run matched with it.
+        is_displaced = link.ledger_id != link.memory_id and link.memory_id in current
+        if not entry or entry.entry_id != link.entry_id or is_displaced:
             catalogue.detach(link.memory_id)
     # An entry that the last run weighed stays as the run left it: it may have found the memory stale since.
-    weighed = {link.entry_id for link in catalogue.attached.values()}
+    weighed = {link.entry_id for link in catalogue.attached.values() if not link.is_rewording}
     for entry in current.values():
-        if entry.entry_id in weighed:
-            continue
-        memory_id = entry.memory_id
-        if memory_id not in catalogue.by_id and catalogue.aliases.get(memory_id) in catalogue.by_id:
-            memory_id = catalogue.aliases[memory_id]
-        if memory_id in catalogue.attached and memory_id != entry.memory_id:
-            memory_id = entry.memory_id
-        if memory_id in catalogue.attached:
-            catalogue.detach(memory_id)
-        catalogue.attach(memory_id, entry)
+        if entry.entry_id not in weighed:
+            home = catalogue.home(entry.memory_id)
+            is_free = home in catalogue.by_id and home not in catalogue.attached and home not in current
+            catalogue.attach(home if is_free else entry.memory_id, entry)
     return catalogue
 
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from memory_pipeline.curation import ledger as ledgers
 from memory_pipeline.curation.catalogue import Catalogue, catalogue_of, has_warehouse, load_catalogue
 from memory_pipeline.curation.ledger import Action, Entry, Ledger
-from memory_pipeline.curation.wording import checked_region, checked_text, files_named
+from memory_pipeline.curation.wording import MAX_PATH, checked_region, checked_text, files_named
 from memory_pipeline.errors import UserError
 from memory_pipeline.git import git
 from memory_pipeline.project import Project
@@ -43,6 +43,8 @@ def approve(
         earlier = catalogue.decision(memory.memory_id)
         if text is None and earlier and not earlier.text and catalogue.is_ledger_only(memory.memory_id):
             raise UserError(f"The wording of {memory.memory_id} was never shared. Give some with --text.")
+        if personal and earlier and earlier.action == "approve" and not earlier.personal:
+            raise UserError(f"{memory.memory_id} is approved for the team. Undo or dismiss that first.")
         entry = _about(
             project,
             catalogue,
@@ -182,9 +184,10 @@ def _resolved(catalogue: Catalogue, names: Sequence[str]) -> list[Memory]:
 
 def _about(project: Project, catalogue: Catalogue, memory: Memory, action: Action, **fields: Any) -> Entry:
     """A decision on a memory, with the evidence by which it finds the memory again."""
+    paths = [path for path in memory.paths if path.isprintable() and len(path) <= MAX_PATH and path[:1] != "/"]
     entry = _new(project, catalogue.ledger, action, catalogue.ledger_id(memory.memory_id), memory.kind)
     entry = replace(
-        entry, sessions=memory.sessions, seen_until=memory.last_seen, paths=tuple(memory.paths[:_MOST_PATHS]), **fields
+        entry, sessions=memory.sessions, seen_until=memory.last_seen, paths=tuple(paths[:_MOST_PATHS]), **fields
     )
     cited: list[Citation] = []
     if has_warehouse(project):

@@ -21,6 +21,7 @@ from memory_pipeline.errors import UserError
 from memory_pipeline.files import write_whole
 from memory_pipeline.git import git, git_bytes
 from memory_pipeline.project import Project
+from memory_pipeline.sources.redaction import redact
 from memory_pipeline.store.forgotten import load_forgotten
 from memory_pipeline.store.tables.memories import Kind
 
@@ -29,6 +30,7 @@ MAX_ENTRY_BYTES = 64_000
 
 Action = Literal["approve", "dismiss", "undo", "propose", "flag"]
 Id = Annotated[str, Meta(pattern=r"\A[A-Za-z0-9][A-Za-z0-9_]{0,63}\Z")]
+RelativePath = Annotated[str, Meta(pattern=r"\A(?!/)[^\x00-\x1f]{0,1000}\Z")]
 
 
 class Entry(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -41,7 +43,7 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     by: str = ""
     text: str = ""
     """Reviewed wording. Empty in the team's copy of a dismissed quotation."""
-    region: str = ""
+    region: RelativePath = ""
     reason: str = ""
     evidence: tuple[str, ...] = ()
     """`session_id/message_id` of the most telling citations."""
@@ -52,7 +54,7 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Its latest sighting at the time. What comes after is new evidence."""
     confirms: bool = False
     """Whether it was approved in spite of having been found stale or contradicted."""
-    paths: tuple[str, ...] = ()
+    paths: tuple[RelativePath, ...] = ()
     commit: Annotated[str, Meta(pattern=r"\A[0-9a-f]*\Z")] = ""
     """The commit that was checked out, against which later changes to `paths` are measured."""
     fingerprint: Annotated[str, Meta(pattern=r"\A([0-9a-f]{96})?\Z")] = ""
@@ -169,9 +171,12 @@ def default_branch_refs(root: Path) -> list[str]:
 
 
 def _scrubbed(project: Project, entries: list[Entry]) -> list[Entry]:
-    """Git can bring back text that this user had forgotten."""
+    """Git can bring back text that this user had forgotten, or a secret that someone edited into an entry."""
     scrub = load_forgotten(project).scrub
-    return [msgspec.structs.replace(entry, text=scrub(entry.text), reason=scrub(entry.reason)) for entry in entries]
+    return [
+        msgspec.structs.replace(entry, text=scrub(redact(entry.text)), reason=scrub(redact(entry.reason)))
+        for entry in entries
+    ]
 
 
 def _team_only(entries: list[Entry]) -> list[Entry]:

@@ -50,8 +50,7 @@ def lay_out(memories: Sequence[Memory], targets: Targets, room: int, *, spill: b
 def team_memories(catalogue: Catalogue) -> list[Memory]:
     """The team's approvals, best attested first. The order comes from the ledger, so it is the same for everyone."""
     approved = sorted(catalogue.ledger.approved, key=lambda e: (bool(e.evidence), -e.sessions, e.time, e.entry_id))
-    home = {link.entry_id: link.memory_id for link in catalogue.attached.values()}
-    memories = [catalogue.by_id[home[entry.entry_id]] for entry in approved if not entry.personal]
+    memories = [catalogue.by_id[catalogue.home(entry.memory_id)] for entry in approved if not entry.personal]
     return list({(memory.text, memory.region): memory for memory in memories}.values())
 
 

@@ -7,9 +7,11 @@ import unicodedata
 from pathlib import Path
 
 from memory_pipeline.errors import UserError
+from memory_pipeline.sources.redaction import redact
 from memory_pipeline.text.words import one_line
 
 MAX_TEXT = 2000
+MAX_PATH = 1000
 # Characters that show nothing although Unicode files them as letters, marks or symbols.
 _BLANK = {0x34F, 0x115F, 0x1160, 0x17B4, 0x17B5, 0x2800, 0x3164, 0xFFA0}
 _BLANK |= {*range(0x180B, 0x1810), *range(0xFE00, 0xFE10), *range(0xE0100, 0xE01F0)}
@@ -22,8 +24,6 @@ def visible(text: str) -> str:
 
 def checked_text(text: str, what: str = "memory", *, required: bool = True) -> str:
     """`text` as the ledger may hold it: visible, on one line, with no secrets."""
-    from memory_pipeline.sources.redaction import redact
-
     if len(text) > MAX_TEXT:
         raise UserError(f"The {what} has {len(text):,} characters and the limit is {MAX_TEXT:,}. Shorten it.")
     text = redact(visible(text))
@@ -33,14 +33,17 @@ def checked_text(text: str, what: str = "memory", *, required: bool = True) -> s
 
 
 def checked_region(root: Path, region: str) -> str:
-    """The repository-relative form of a folder that a person named. A file stands for its folder."""
-    folder = (root / region.strip().replace("\\", "/")).resolve() if "\0" not in region else root.parent
+    """The repository-relative form of a folder that a person named. A file stands for its folder.
+
+    The folder need not exist: it may be on another branch.
+    """
+    if len(region) > MAX_PATH or not region.isprintable():
+        raise UserError("The region is not the name of a folder. Name one in the repository, or . for all of it.")
+    folder = Path(os.path.realpath(root / region.strip().replace("\\", "/")))
     if not folder.is_relative_to(root.resolve()) or ".git" in folder.relative_to(root.resolve()).parts:
         raise UserError(f"The region {region!r} is outside the repository. Name a folder in it, or . for all of it.")
-    if not folder.exists():
-        raise UserError(f"There is no folder {region!r} in {root}. Name one from the repository's root, or . for all.")
     relative = folder.relative_to(root.resolve()).as_posix()
-    return posixpath.dirname(relative) if folder.is_file() else "" if relative == "." else relative
+    return posixpath.dirname(relative) if os.path.isfile(folder) else "" if relative == "." else relative
 
 
 def files_named(root: Path, text: str, region: str) -> list[str]:

@@ -155,12 +155,16 @@ def test_an_agents_proposal_and_flag_wait_for_a_person(project):
         ({"text": "x" * 5000}, "limit"),
         ({"text": CENTS, "region": "../elsewhere"}, "outside"),
         ({"text": CENTS, "region": ".git"}, "outside"),
-        ({"text": CENTS, "region": "nowhere"}, "no folder"),
+        ({"text": CENTS, "region": "a\0b"}, "not the name"),
     ],
 )
 def test_bad_memories_are_refused(project, arguments, cause):
     with pytest.raises(UserError, match=cause):
         decisions.remember(project, **arguments)
+
+
+def test_a_region_that_is_not_here_gets_a_warning(project):
+    assert "no folder 'biling'" in cli(project, "remember", CENTS, "--region", "biling").stderr
 
 
 def test_one_unknown_id_approves_nothing(project):

@@ -84,6 +84,10 @@ def test_two_people_who_keep_disagreeing_are_both_shown(project):
     assert drafted(project).count("spelling") == 1
 
 
+def test_a_change_that_someone_else_announces_supersedes(project):
+    assert mine(project, said(BRITISH), said(f"From now on: {AMERICAN}", 1, "bo"))[BRITISH].status == "superseded"
+
+
 def test_a_later_statement_contradicts_the_teams_own_line(project):
     commit(project.root, {"AGENTS.md": f"# Style\n- {BRITISH}\n"}, date="2026-02-01T00:00:00Z")
     assert mine(project, said(AMERICAN))[AMERICAN].status == "proposed"

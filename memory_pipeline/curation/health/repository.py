@@ -80,14 +80,15 @@ def repository_findings(root: Path, ledger: Ledger) -> list[HealthFinding]:
         for s in statements([line for line in file.lines if line.role != "code"])
     ]
     written = {entry.entry_id: (path, line) for path, lines in ours.items() for line, entry in lines.items()}
-    findings: list[HealthFinding] = []
+    approved = []
     for entry in ledger.approved:
         path, line = written.get(entry.entry_id, (None, None))
         subject = Subject(entry.text, path, line, entry.memory_id, entry.region)
-        findings += _changed_code(subject, entry, names)
+        approved.append((subject, entry))
         if not subject.file:
             mentions.append((subject, memory_mention(entry)))
             said.append(subject)
+    findings = list(_changed_code(approved, names.history))
     for (subject, _), names_gone in zip(mentions, names.find([mention for _, mention in mentions]), strict=True):
         for gone in names_gone:
             findings.append(subject.finding("stale", gone.detail, name=gone.reference.shown))
@@ -167,17 +168,23 @@ def _drawn_paths(lines: list[Line], names: StaleNames) -> dict[int, Reference]:
     return found
 
 
-def _changed_code(subject: Subject, entry: Entry, names: StaleNames) -> Iterator[HealthFinding]:
+def _changed_code(approved: Sequence[tuple[Subject, Entry]], history: History) -> Iterator[HealthFinding]:
     """A rule outlives the file that prompted it. A fact about code that was rewritten may not."""
-    if entry.kind in ("fact", "decision") and entry.commit and entry.paths:
-        changes = names.history.share_changed(entry.commit, entry.paths)
-        if sum(changes.values()) / len(entry.paths) >= _MUCH_CHANGE:
-            path = max(sorted(changes), key=changes.__getitem__)
-            yield subject.finding(
-                "stale",
-                f"{changes[path]:.0%} of `{path}`, which it cites, has changed since it was approved. "
-                f"If it still holds, confirm it with `memory-pipeline approve {entry.memory_id}`.",
-            )
+    by_commit = defaultdict(list)
+    for subject, entry in approved:
+        if entry.kind in ("fact", "decision") and entry.commit and entry.paths:
+            by_commit[entry.commit].append((subject, entry))
+    for commit, cases in by_commit.items():
+        changes = history.share_changed(commit, {path for _, entry in cases for path in entry.paths})
+        for subject, entry in cases:
+            shares = [(changes.get(path, 0.0), path) for path in entry.paths]
+            if sum(share for share, _ in shares) >= _MUCH_CHANGE * len(shares):
+                share, path = max(shares)
+                yield subject.finding(
+                    "stale",
+                    f"{share:.0%} of `{path}`, which it cites, has changed since it was approved. "
+                    f"If it still holds, confirm it with `memory-pipeline approve {entry.memory_id}`.",
+                )
 
 
 def _repeats(said: Sequence[Subject]) -> Iterator[HealthFinding]:

@@ -53,10 +53,11 @@ def attach_entries(catalogue: Catalogue, shards_of: ShardsOf, space: Space, db: 
 
 def _same_topic(text: str, memory: Memory, shards_of: ShardsOf) -> bool:
     """Lines made from one template look alike whatever they are about, so their quoted names must agree too."""
-    if not any(shard.topic for shard in shards_of.get(memory.memory_id, ())[:1]):
-        return True
-    names = memory.text.split("`")[1::2]
-    return all(name in text for name in names[:1])
+    return not _is_templated(memory, shards_of) or all(name in text for name in memory.text.split("`")[1:2])
+
+
+def _is_templated(memory: Memory, shards_of: ShardsOf) -> bool:
+    return any(shard.topic for shard in shards_of.get(memory.memory_id, ())[:1])
 
 
 class _Evidence:
@@ -102,16 +103,16 @@ def _keep_rewordings_away(
     for memory, close in zip(free, close_to, strict=True):
         for text, entry in (wordings[index] for index, _ in close):
             if not may_differ(text, memory.text) and _same_topic(text, memory, shards_of):
-                catalogue.attach(memory.memory_id, entry)
+                catalogue.attach(memory.memory_id, entry, is_rewording=True)
                 break
     # To the encoder all text in an unspaced script is alike, and a fingerprint has no terms to tell it apart.
     legible = [memory for memory in free if unworded and not any(map(is_unspaced, memory.text))]
     vectors = embed([memory.text for memory in legible], db)
     for entry in unworded:
-        for memory, alike in zip(legible, likeness(entry.fingerprint, vectors), strict=True):
-            templated = any(shard.topic for shard in shards_of.get(memory.memory_id, ())[:1])
-            if alike >= _FINGERPRINT_REWORDING and not templated and memory.memory_id not in catalogue.attached:
-                catalogue.attach(memory.memory_id, entry)
+        for index in (likeness(entry.fingerprint, vectors) >= _FINGERPRINT_REWORDING).nonzero()[0]:
+            memory = legible[index]
+            if not _is_templated(memory, shards_of) and memory.memory_id not in catalogue.attached:
+                catalogue.attach(memory.memory_id, entry, is_rewording=True)
 
 
 def _lapse_dismissals(catalogue: Catalogue, mined: Mapping[str, Memory], shards_of: ShardsOf) -> None:

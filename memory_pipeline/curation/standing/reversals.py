@@ -1,5 +1,6 @@
 """Settles opposite statements: the newer supersedes the older, unless two people simply disagree."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
@@ -9,6 +10,12 @@ from memory_pipeline.curation.standing.attaching import ShardsOf
 from memory_pipeline.store.tables.curation import Reversal
 from memory_pipeline.store.tables.memories import Memory
 from memory_pipeline.text.words import cut_middle
+
+_CHANGE_OF_RULE = re.compile(
+    r"\b(?:any ?more|no longer|from now on|going forward|(?:chang|switch|mov)(?:ed|ing) (?:to|from|the))\b"
+    r"|不再|改用|改成",
+    re.I,
+)
 
 
 @dataclass(frozen=True)
@@ -36,7 +43,9 @@ def settle_reversals(catalogue: Catalogue, pairs: Iterable[tuple[str, str]], sha
     ]
     reversals = []
     for older, newer in sorted(counted, key=lambda pair: pair[1].last_said):
-        supersedes = newer.last_said > older.last_said and (newer.approved or bool(newer.people & older.people))
+        # Someone else's word counts as a reversal only if it was approved, or announces a change.
+        has_say = newer.approved or newer.people & older.people or _CHANGE_OF_RULE.search(newer.memory.text)
+        supersedes = newer.last_said > older.last_said and bool(has_say)
         if supersedes:
             older.memory.status, older.memory.status_reason = "superseded", f"Reversed: {newer}"
         else:

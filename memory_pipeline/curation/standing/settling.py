@@ -37,7 +37,7 @@ def settle(context: StageContext, memories: list[Memory], shards_of: ShardsOf) -
     space = Space([*(memory.text for memory in memories), *written.rows_of, *wordings], db)
 
     attach_entries(catalogue, shards_of, space, db)
-    home = {link.entry_id: link.memory_id for link in reversed(catalogue.attached.values())}
+    home = {link.entry_id: link.memory_id for link in catalogue.attached.values() if not link.is_rewording}
     matches = written.match([memory for memory in catalogue.memories if memory.status != "dismissed"], space, home)
     _mark_known(catalogue, matches, known, home)
     opposites = [(m.memory_id, home[m.known_id]) for m in matches if m.relation == "opposite" and m.known_id in home]

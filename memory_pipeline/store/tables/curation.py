@@ -30,6 +30,9 @@ class MemoryDecision(Row, kw_only=True):
     memory_id: Annotated[str, "The memory"]
     entry_id: Annotated[str, "The ledger entry"]
     ledger_id: Annotated[str, "The id by which the ledger knows the memory"]
+    is_rewording: Annotated[bool, "Whether the entry dismissed another memory, which this one says in other words"] = (
+        False
+    )
     mined_status: Annotated[Status | None, "Its status without the entry; null when only the ledger has it"] = None
     mined_reason: Annotated[str, "The reason for that status"] = ""
     mined_kind: Annotated[Kind, "Its kind as mined"]
