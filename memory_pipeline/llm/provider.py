@@ -29,7 +29,7 @@ def _litellm() -> Any:
 @cache
 def model_facts(model: str) -> dict[str, Any]:
     """The model's entry in the price list that ships with litellm; empty if it has none. Nothing is contacted."""
-    listed = _litellm().model_cost
+    listed, model = _litellm().model_cost, _in_full(model)
     provider, _, name = model.partition("/")
     if model not in listed and listed.get(name, {}).get("litellm_provider", "").startswith(provider):
         model = name
@@ -42,7 +42,7 @@ def call(model: str, request: Request, max_tokens: int, timeout: float) -> Resul
     started = time.monotonic()
     try:
         if "questions" in request.body:
-            response = litellm.systemone(model=model, timeout=timeout, **request.body)
+            response = litellm.systemone(model=_in_full(model), timeout=timeout, **request.body)
             result = read_decisions(request, response.model_dump(mode="json"))
         else:
             # Reasoning is billed as output, and these tasks need little of it.
@@ -52,6 +52,11 @@ def call(model: str, request: Request, max_tokens: int, timeout: float) -> Resul
     except Exception as error:  # litellm passes on each provider's own exceptions beside its own.
         result = Result(failure=_kind(error), cause=_cause(error), retry_after=_retry_after(error))
     return replace(result, seconds=round(time.monotonic() - started, 3))
+
+
+def _in_full(model: str) -> str:
+    """litellm knows Jev only with its provider in front."""
+    return f"typesafe/{model}" if model.startswith("jev-") else model
 
 
 def _as_sent(response: Any) -> dict[str, Any]:

@@ -18,8 +18,7 @@ _USUALLY_PASSED: dict[Speaker, float] = {"human": 0.3, "agent": 0.2}
 
 class ModelScreen:
     def __init__(self, context: StageContext, model: str, speaker: Speaker) -> None:
-        self._context, self._speaker = context, speaker
-        self._model = f"typesafe/{model}" if model.startswith("jev-") else model
+        self._context, self._model, self._speaker = context, model, speaker
         self._task: tasks.Task[tasks.Screened]
         if _JEV.search(model):
             self._task = tasks.SCREEN_TURNS_JEV if speaker == "human" else tasks.SCREEN_REPLIES_JEV
