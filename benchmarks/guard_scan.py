@@ -46,6 +46,7 @@ class Planter:
             paths = [name for name in names.split("\n") if name and not is_generated_path(name)]
             self.commits[commit] = (int(time), parents, author, message, paths)
         self.ordinary = [commit for commit, facts in self.commits.items() if len(facts[1]) == 1 and facts[4]]
+        self.trunk = set(git(root, "rev-list", "--first-parent", "HEAD").split())
         self.merges = [commit for commit, facts in self.commits.items() if len(facts[1]) == 2]
 
     def lines(self, commit, path):
@@ -57,6 +58,8 @@ class Planter:
         carriers = self.merges if shape == "bad merge" else self.ordinary
         carrier = self.rng.choice(carriers)
         time, parents, author, message, carried = self.commits[carrier]
+        if shape == "own other branch" and parents[0] not in self.trunk:
+            return False  # Only a plant that forks from the trunk is on a branch of its own.
         side = self.rng.sample(parents, len(parents))
         among = git(
             self.root,

@@ -1,7 +1,7 @@
 """Works out which earlier changes a new version of a file would undo. It reads nothing and decides nothing."""
 
 from memory_pipeline.guard.entries import Change
-from memory_pipeline.guard.lines import Hunk, Line, counts, net_lines
+from memory_pipeline.guard.lines import Hunk, Line, counts, in_context, net_lines
 
 
 class Conflict:
@@ -53,21 +53,46 @@ def undone_here(changes: list[Change], before: list[int], hunks: list[Hunk]) -> 
     return found
 
 
-def lacking(change: Change, here: dict[int, int], there: dict[int, int] | None) -> Conflict | None:
-    """The part of a change made elsewhere that a version lacks. `there` counts the lines of its own file now."""
+class Version:
+    """A file's lines, for asking whether it has one. A line with copies must also have the right neighbours."""
+
+    def __init__(self, hashes: list[int]) -> None:
+        self.counts = counts(hashes)
+        self._placed = set(in_context(0, hashes, 0))
+        self._adjacent = {pair for line in self._placed for pair in (line[:2], line[1:])}
+
+    def has(self, line: Line) -> bool:
+        return self.counts.get(line[1]) == 1 or line in self._placed
+
+    def has_place_for(self, hunk: Hunk) -> bool:
+        """Whether it still has what the hunk replaced, or its neighbours with nothing between them."""
+        if any(map(self.has, in_context(hunk.above, hunk.removed, hunk.below))):
+            return True
+        return not self.counts or (hunk.above, hunk.below) in self._adjacent
+
+    def lacks(self, line: Line, other: "Version | None") -> bool:
+        """Whether it has none of the line, or fewer than `other` and none in that place."""
+        count = self.counts.get(line[1], 0)
+        return not count or (other is not None and count < other.counts.get(line[1], 0) and line not in self._placed)
+
+
+def lacking(change: Change, here: Version, there: Version | None) -> Conflict | None:
+    """The part of a change made elsewhere that `here` lacks. `there` is its own file now, if that is known."""
     conflict = Conflict(change)
     conflict.is_elsewhere = True
-    for _, value, _ in change.wrote:
-        if here.get(value, 0) < (1 if there is None else there.get(value, 0)):
-            conflict.removed.add(value)
-    for _, value, _ in change.took:
-        if here.get(value) == 1 if there is None else here.get(value, 0) > there.get(value, 0):
-            conflict.restored.add(value)
+    # Where the code around a hunk has moved on, it is `there` that is behind.
+    awaited = {value for hunk in change.hunks if here.has_place_for(hunk) for value in hunk.added}
+    conflict.removed = {
+        line[1]
+        for line in change.wrote
+        if line[1] in awaited and here.lacks(line, there) and (not there or there.has(line))
+    }
+    conflict.restored = {line[1] for line in change.took if here.has(line) and (not there or there.lacks(line, here))}
     return conflict if conflict.removed or conflict.restored else None
 
 
-def is_in_effect(change: Change, here: dict[int, int]) -> bool:
-    return any(line[1] in here for line in change.wrote) or any(line[1] not in here for line in change.took)
+def is_in_effect(change: Change, here: Version) -> bool:
+    return any(map(here.has, change.wrote)) or any(here.lacks(line, None) for line in change.took)
 
 
 def _same_place(old: Line, new: Line, is_common: bool) -> bool:

@@ -62,9 +62,11 @@ class Hunk:
     def as_row(self) -> tuple[int, int, int, int, list[int], list[int]]:
         return self.start, self.above, self.gap, self.below, self.removed, self.added
 
-    def in_context(self, side: list[int]) -> list[Line]:
-        run = [self.above, *(value for value in side if value > 0), self.below]
-        return list(zip(run, run[1:], run[2:], strict=False))
+
+def in_context(above: int, hashes: list[int], below: int) -> list[Line]:
+    """The lines that are more than punctuation, each with its neighbours."""
+    run = [above, *(value for value in hashes if value > 0), below]
+    return list(zip(run, run[1:], run[2:], strict=False))
 
 
 def difference(old: list[int], new: list[int]) -> list[Hunk]:
@@ -83,8 +85,8 @@ def text_difference(before: str, after: str) -> list[Hunk]:
 
 def net_lines(hunks: list[Hunk]) -> tuple[list[Line], list[Line]]:
     """The lines that went and those that came, without any that only moved."""
-    went = [line for hunk in hunks for line in hunk.in_context(hunk.removed)]
-    came = [line for hunk in hunks for line in hunk.in_context(hunk.added)]
+    went = [line for hunk in hunks for line in in_context(hunk.above, hunk.removed, hunk.below)]
+    came = [line for hunk in hunks for line in in_context(hunk.above, hunk.added, hunk.below)]
     fewer, more = counts([line[1] for line in went]), counts([line[1] for line in came])
     return (
         [line for line in went if fewer[line[1]] > more.get(line[1], 0)],

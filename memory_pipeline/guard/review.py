@@ -1,7 +1,7 @@
 """Holds one edit against the log and recent history: what it would undo, and what its session has not seen."""
 
 from memory_pipeline.guard import checkout, entries, history, lines, sessions
-from memory_pipeline.guard.conflicts import Conflict, is_in_effect, lacking, undone_here
+from memory_pipeline.guard.conflicts import Conflict, Version, is_in_effect, lacking, undone_here
 from memory_pipeline.guard.entries import COMMIT, Change
 from memory_pipeline.guard.generated import is_generated_text
 from memory_pipeline.guard.visit import Visit
@@ -35,7 +35,7 @@ class Review:
         others = [change for change in self._logged if change.session_id != self.visit.session_id]
         if not others and not commits:
             return
-        here, hunks = lines.counts(self.old), lines.text_difference(self.before, self.after)
+        here, hunks = Version(self.old), lines.text_difference(self.before, self.after)
         # The log knows more of a line than its commit does, so it comes last and has the last word.
         known = [*(commit for commit in commits if not commit.is_ahead), *self._logged]
         undone = [conflict for conflict in undone_here(known, self.old, hunks) if self._is_protected(conflict)]
@@ -43,11 +43,11 @@ class Review:
         undone += self._overridden(elsewhere, hunks)
         self.undone = [conflict for conflict in undone if conflict.change.at > self._reason_at]
         unseen = [conflict.change for conflict in elsewhere]
-        unseen += [c for c in others if not self._has_seen(c) and c not in unseen and self._reached_here(c, here)]
+        unseen += [c for c in others if not self._has_seen(c) and c not in unseen and self._stands_here(c, here)]
         self.unseen = sorted(unseen, key=lambda change: -change.at)
 
-    def _reached_here(self, change: Change, here: dict[int, int]) -> bool:
-        return is_in_effect(change, here) and (change.worktree == self.visit.root or not lacking(change, here, None))
+    def _stands_here(self, change: Change, here: Version) -> bool:
+        return change.worktree == self.visit.root and is_in_effect(change, here)
 
     def _has_seen(self, change: Change) -> bool:
         """A file written whole must have been read as it now stands; a replacement proves its own lines."""
@@ -61,7 +61,8 @@ class Review:
             return self._is_commit_protected(conflict)
         if sessions.is_live(self.visit, change.session_id) or not self._has_seen(change):
             return True
-        return change.worktree != self.visit.root and not conflict.is_rewrite
+        # Work that was merged in from another worktree is like any commit: it may be reworked, not taken back.
+        return change.worktree != self.visit.root and conflict.takes_all and not conflict.is_rewrite
 
     def _is_commit_protected(self, conflict: Conflict) -> bool:
         """Changing committed code is ordinary work. Reversing it is not, nor is dropping it unseen."""
@@ -77,14 +78,17 @@ class Review:
         own = {line[1] for c in self._logged if c.session_id == self.visit.session_id for line in c.wrote}
         return conflict.restored <= own
 
-    def _elsewhere(self, others: list[Change], commits: list[Change], here: dict[int, int]) -> list[Conflict]:
+    def _elsewhere(self, others: list[Change], commits: list[Change], here: Version) -> list[Conflict]:
         """Changes that stand in another worktree, or on a branch ahead, and that this file lacks."""
         files = {
-            worktree: lines.counts(lines.hashes(text))
+            worktree: Version(lines.hashes(text))
             for worktree in {change.worktree for change in others} - {self.visit.root}
             if (text := checkout.read_text(worktree, self.path))
         }
         found = [gap for c in others if c.worktree in files and (gap := lacking(c, here, files[c.worktree]))]
+        # Lines that have been here, and have been changed since, are not still on their way.
+        arrived = {line[1] for c in commits if found and not c.is_ahead for line in c.wrote}
+        found = [gap for gap in found if not gap.removed or not gap.removed <= arrived]
         for commit in commits:
             gap = lacking(commit, here, None) if commit.is_ahead else None
             if gap and not any(gap.removed <= other.removed and gap.restored <= other.restored for other in found):

@@ -3,7 +3,7 @@
 import json
 import os
 
-from memory_pipeline.guard import checkout, discards, entries, lines, recording, sessions, wording
+from memory_pipeline.guard import checkout, discards, entries, history, lines, recording, sessions, wording
 from memory_pipeline.guard import log as shared_log
 from memory_pipeline.guard.conflicts import Conflict, undone_here
 from memory_pipeline.guard.discards import GitCall
@@ -53,6 +53,8 @@ class ShellCall:
         """What the session has to hear about others' lines that the command lost."""
         losses = self._log_rewrites() if self._can_write else []
         self._note_reads()
+        if self._git:
+            history.commit_index(self._visit)  # If a branch has moved, the next edit need not wait for this.
         if not losses:
             return ""
         paths = sorted({conflict.change.path for conflict in losses})

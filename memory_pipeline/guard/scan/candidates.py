@@ -23,7 +23,6 @@ class Candidate:
     undoing: Undoing
     whole_commit: list[Delta]
     """All that `commit` changes, in which to look for code that moved."""
-    earlier_commit: list[Delta]
     recent: list[Delta]
     """Every recent change to the file, since a stale copy undoes them all."""
     takes_one_side: bool = False
@@ -47,7 +46,6 @@ class Walk:
     def __init__(self, root: Root, commits: list[Commit], recent_seconds: int) -> None:
         self._root, self._commits, self._recent_seconds = root, commits, recent_seconds
         self._history: dict[str, list[tuple[Commit, Delta]]] = defaultdict(list)
-        self._deltas: dict[str, list[Delta]] = {}
         self._merged_files: list[_MergedFile] = []
 
     def candidates(self) -> Iterator[Candidate]:
@@ -80,7 +78,7 @@ class Walk:
         return [(c, delta) for c, delta in self._history.get(path, ()) if c.time >= oldest and among >> c.bit & 1]
 
     def _ordinary(self, commit: Commit, patches: list[FilePatch], ancestors: int) -> Iterator[Candidate]:
-        deltas = self._deltas[commit.id] = [Delta(patch) for patch in patches if not is_generated_path(patch.path)]
+        deltas = [Delta(patch) for patch in patches if not is_generated_path(patch.path)]
         for delta in deltas:
             patch = delta.patch
             if commit.in_range and patch.old_blob:
@@ -90,7 +88,7 @@ class Walk:
                         continue
                     found = undoing(change, delta.sides, delta.hunks)
                     if found and not _belongs_to_later(found, recent[index + 1 :]):
-                        context = deltas, self._deltas[earlier.id], [other for _, other in recent]
+                        context = deltas, [other for _, other in recent]
                         yield Candidate(commit, patch, earlier, change.patch, found, *context)
             if patch.old_path != patch.path:
                 self._history[patch.path] = [*self._history[patch.old_path], *self._history[patch.path]]
@@ -137,9 +135,8 @@ class Walk:
                         continue
                     found = undoing(change, sides, [sides])
                     if found and not _belongs_to_later(found, changes[index + 1 :]):
-                        whole = self._deltas[earlier.id]
                         yield Candidate(
-                            file.commit, file.patch, earlier, change.patch, found, [], whole, [], file.other is None
+                            file.commit, file.patch, earlier, change.patch, found, [], [], file.other is None
                         )
 
 

@@ -3,9 +3,9 @@
 import re
 
 from memory_pipeline.guard.scan.candidates import Candidate
-from memory_pipeline.guard.scan.delta import NEARLY_ALL, Hunk, Keys, union, weight
+from memory_pipeline.guard.scan.delta import NEARLY_ALL, Hunk, Keys, Undoing, union, weight
 
-_IMPORT = re.compile(rb"(?:import|from[\w.]+import|use[\w:]+::|#include|using|require)|[\w.@/-]+$")
+_IMPORT = re.compile(rb"(?:import|from[\w.]+import|use[\w:]+::|#include|using|require)|\w*\"[\w.@/-]+\"$")
 _GRAM = 5
 
 
@@ -22,26 +22,32 @@ def is_undoing(candidate: Candidate) -> bool:
         return False
     if is_merge:
         return candidate.takes_one_side or (size >= 8 and (bool(found.restored) or not _rewritten(candidate)))
-    other_work = _other_work(candidate)
+    nearby, in_file = _other_work(candidate, found.around), _other_work(candidate, _sides(candidate))
     same_author = candidate.commit.has_author_of(candidate.earlier)
     if found.reverses:
         if same_author:
-            return other_work.weight <= (size if whole_file else 0) and found.share >= 0.25
-        return whole_file or other_work.weight <= size
-    if not whole_file and (size < 20 or same_author or _only_imports(candidate)):
-        return False
+            return nearby.weight <= size if whole_file else _sides(candidate).weight == size and found.share >= 0.5
+        return whole_file or (nearby.weight <= size and (found.share >= 0.25 or weight(in_file.removed) <= size))
+    if not whole_file:
+        # Part of a change, only removed or only put back: telling only where little else in the file gives way.
+        if same_author or size < 20 or _only_imports(candidate):
+            return not same_author and _sides(candidate).weight == size
+        return not nearby.weight and weight(in_file.removed) <= size and not _only_comments(found)
     if found.restored:
-        return whole_file or other_work.weight <= size
-    if weight(other_work.removed) > size / 4 or _rewritten(candidate):
+        return nearby.weight <= 4 * size and not (same_author and nearby.weight)
+    if weight(nearby.removed) > size / 4 or _rewritten(candidate):
         return False
-    return not other_work.added or (whole_file and not same_author)
+    return not nearby.added or (not same_author and not in_file.removed)
 
 
-def _other_work(candidate: Candidate) -> Hunk:
-    """What the commit does in the same places that undoes no recent change."""
+def _sides(candidate: Candidate) -> Hunk:
+    return union(delta.sides for delta in candidate.whole_commit if delta.patch is candidate.patch)
+
+
+def _other_work(candidate: Candidate, lines: Hunk) -> Hunk:
+    """Those of the commit's lines that undo no recent change."""
     recent = union(delta.sides for delta in candidate.recent if delta.patch.old_blob)
-    around = candidate.undoing.around
-    return Hunk(around.removed - recent.added, around.added - recent.removed)
+    return Hunk(lines.removed - recent.added, lines.added - recent.removed)
 
 
 def _drops_new_file(candidate: Candidate) -> bool:
@@ -54,10 +60,7 @@ def _moved(candidate: Candidate) -> bool:
     """Whether the lines went to another file of the same commit, or came from one."""
     found = candidate.undoing
     elsewhere = union(delta.sides for delta in candidate.whole_commit if delta.patch is not candidate.patch)
-    # Lines that the earlier commit had moved here go back where they came from when it is undone.
-    origins = union(delta.sides for delta in candidate.earlier_commit if delta.patch is not candidate.earlier_patch)
-    moved = weight(found.removed & elsewhere.added - origins.removed)
-    moved += weight(found.restored & elsewhere.removed - origins.added)
+    moved = weight(found.removed & elsewhere.added) + weight(found.restored & elsewhere.removed)
     return 2 * moved > weight(found.removed) + weight(found.restored)
 
 
@@ -69,6 +72,10 @@ def _rewritten(candidate: Candidate) -> bool:
 
 def _grams(keys: Keys) -> set[bytes]:
     return {key[start : start + _GRAM] for key in keys for start in range(len(key) - _GRAM + 1)}
+
+
+def _only_comments(found: Undoing) -> bool:
+    return all(key.startswith((b"//", b"/*", b"#")) for key in found.removed | found.restored)
 
 
 def _only_imports(candidate: Candidate) -> bool:

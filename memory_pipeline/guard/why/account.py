@@ -25,7 +25,7 @@ _NEAR_LINES = 8
 _CLOCK_SLACK_SECONDS = 600
 _UNCOMMITTED = "in the file, not committed"
 _ENDINGS = {
-    "committed": "the session committed other work",
+    "committed": "the session made commits",
     "uncommitted": "the session ended without a commit",
     "failing": "the session ended with checks failing",
     "interrupted": "the session was interrupted",
@@ -110,16 +110,25 @@ def _credit(db: Database, commit: FileCommit, item: Item, turns: list[mined.Turn
     def overlap(turn: mined.Turn) -> int:
         return len(added & turn.added) if added else len(removed & turn.removed)
 
-    best = max(earlier, key=overlap, default=None)
+    committer = item.session_id or mined.session_of_commit(db, item.text, commit.time)
+    # A line or two in common proves little, unless that session is known to have made the commit.
+    likely = [t for t in earlier if overlap(t) and committer in (t.session_id, t.witness_id)] or [
+        turn
+        for turn in earlier
+        if 3 * overlap(turn) > len(added or removed) + 1 or 0 < overlap(turn) == len(added or removed)
+    ]
     subject = " ".join([item.text, *commit.added[:40]])
-    if best and overlap(best) * 5 >= len(added or removed) > 0:
+    if best := max(likely, key=lambda turn: (overlap(turn), len(removed & turn.removed)), default=None):
         item.session_id = item.session_id or best.session_id
         item.request = item.request or mined.request_behind(db, best.session_id, best.time, best.position)
         item.reasoning = mined.reasoning_behind(db, best.session_id, best.position, subject)
-    elif session_id := item.session_id or mined.session_of_commit(db, item.text, commit.time):
+    elif session_id := committer:
         item.session_id = session_id
         item.request = item.request or mined.request_behind(db, session_id, commit.time)
         _add_reasoning(db, item, subject)
+    task = mined.task_of(db, item.session_id) if item.session_id else ""
+    if task and task[:40] != item.request[:40]:
+        item.details.insert(0, f'The session began with: "{task}"')
 
 
 def _add_reasoning(db: Database, item: Item, subject: str) -> None:
@@ -153,7 +162,8 @@ def _attempts(project: Project, db: Database, target: Target, turns: list[mined.
             item.details.append(f'Then they said: "{answer}"')
         if work := mined.work_of(db, turn):
             item.text = _ENDINGS[work.outcome].capitalize() + (f" on {work.branch}" if work.branch else "")
-            item.details += [*work.tried[:2], *(f"Left open: {entry}" for entry in work.left_open[:2])]
+            if all(earlier.session_id != turn.session_id for earlier in items):
+                item.details += [*work.tried[:2], *(f"Left open: {entry}" for entry in work.left_open[:2])]
         items.append(item)
         if len(items) == most:
             break

@@ -67,8 +67,12 @@ def request_behind(db: Database, session_id: str, time: datetime | None, positio
     if parent and parent != session_id and position is not None:
         return request_behind(db, parent, time)
     if not asked or len(asked.encode()) < _SUBSTANTIAL:
-        asked = db.value("SELECT task FROM work_log WHERE session_id = ?", [session_id]) or asked
+        asked = task_of(db, session_id) or asked
     return _quote(asked or "")
+
+
+def task_of(db: Database, session_id: str) -> str:
+    return _quote(db.value("SELECT task FROM work_log WHERE session_id = ?", [session_id]) or "")
 
 
 def reasoning_behind(db: Database, session_id: str, position: int, subject: str) -> str:
