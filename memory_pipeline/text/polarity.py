@@ -22,6 +22,8 @@ _PREFERENCE = re.compile(r"(\b(?:prefer|favou?r)\w* .{1,80}?)\b(?:over|to)\b", r
 _DOUBLE_NEGATION = re.compile(r"\b(?:never|do not|don['’]?t) (?:(?:forget|skip)\b|([^.;]{1,80}?)\bwithout\b)", re.I)
 # "You did X. Never do that" forbids X.
 _BACK_REFERENCE = re.compile(r"^(.{1,200}?)[.,;!]\s+(?:please )?(?:never|do not|don['’]?t) do (?:that|this|it)\b", re.I)
+# In "no floats for money", floats are what is ruled out; money only says where.
+_WHERE = re.compile(r"\b(?:for|in|into|on|to|with|from|before|after|during)\b", re.I)
 _LIGHT = frozenset(terms("use using always instead prefer run add put keep write here anymore ever 使用"))
 
 # Choices of which a team makes one. Each family lists its sides, and each side its names.
@@ -45,6 +47,7 @@ _DIALECT = re.compile(r"\b(?:(u\.?s\.?)|uk) (?=english|spelling)", re.I)
 class _Stance:
     wanted: frozenset[str]
     unwanted: frozenset[str]
+    unwanted_where: frozenset[str]
     choices: frozenset[tuple[int, int]]
 
 
@@ -53,12 +56,9 @@ def opposed(first: str, second: str) -> bool:
     a, b = _stance(first), _stance(second)
     if _different_choice(a, b):
         return True
-    a_forbids, b_forbids = a.unwanted & b.wanted, b.unwanted & a.wanted
-    if a_forbids and b_forbids:
-        return True
     if a.unwanted & b.unwanted:
         return False
-    return any(len(flipped) * 2 > len(all_) for flipped, all_ in ((a_forbids, a.unwanted), (b_forbids, b.unwanted)))
+    return bool(a.unwanted & b.wanted and b.unwanted & a.wanted) or _forbids(a, b) or _forbids(b, a)
 
 
 def may_differ(first: str, second: str) -> bool:
@@ -77,6 +77,12 @@ def convention(text: str) -> str | None:
     return ("spelling" if found[1] else "indentation") if found and _stance(text).choices else None
 
 
+def _forbids(a: _Stance, b: _Stance) -> bool:
+    """Whether `b` wants most of what `a` rules out, and in the same place."""
+    same_place = len(a.unwanted_where & b.wanted) * 2 >= len(a.unwanted_where)
+    return same_place and len(a.unwanted & b.wanted) * 2 > len(a.unwanted)
+
+
 def _one_word_apart(first: str, second: str) -> bool:
     left, right = words(first), words(second)
     return len(left) == len(right) and sum(x != y for x, y in zip(left, right, strict=True)) == 1
@@ -92,11 +98,13 @@ def _stance(text: str) -> _Stance:
     text = _DIALECT.sub(lambda match: "american " if match[1] else "british ", text)
     text = _BACK_REFERENCE.sub(r"never \1", text)
     text = _DOUBLE_NEGATION.sub(r"\1 ", _PREFERENCE.sub(r"\1 not ", text))
-    affirmed, negated = [], []
+    affirmed, negated, places = [], [], []
     for clause in _CLAUSE.split(text):
         before, *after = ["", clause] if _TRAILING_NEGATION.search(clause) else _NEGATION.split(clause)
         affirmed.append(before)
-        negated += after
-    wanted, unwanted = (frozenset(terms(" ".join(part))) - _LIGHT for part in (affirmed, negated))
+        for what, *where in map(_WHERE.split, after):
+            negated += [what] if set(terms(what)) - _LIGHT else where
+            places += where
+    wanted, unwanted, place = (frozenset(terms(" ".join(part))) - _LIGHT for part in (affirmed, negated, places))
     choices = frozenset(_SIDE_OF[name] for name in map(stem, words(" ".join(affirmed))) if name in _SIDE_OF)
-    return _Stance(wanted - unwanted, unwanted - wanted, choices)
+    return _Stance(wanted - unwanted, unwanted - wanted, place, choices)

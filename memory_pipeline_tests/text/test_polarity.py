@@ -10,6 +10,7 @@ from memory_pipeline.text.polarity import may_differ, opposed
         ("Always mock the database in tests.", "Never mock the database in tests."),
         ("Don’t use gin for routing; use chi.", "Don't use chi for routing; use gin."),
         ("Prefer dataclasses over dicts.", "Prefer dicts over dataclasses."),
+        ("We don't squash branches before a pull request any more.", "Squash a branch before the pull request."),
         ("Indent with tabs.", "Indent with spaces."),
         ("Run the formatter before committing.", "Run the formatter after committing."),
         ("Write UK English in the docs.", "Docs are in US spelling."),
@@ -29,6 +30,7 @@ def test_opposites(first, second):
         ("Never push without running the tests.", "Run the tests before you push."),
         ("You edited a merged migration. Never do that, add a new one.", "Never edit a merged migration."),
         ("Store money as cents, never as floats.", "Don't use floats for money; amounts are in cents."),
+        ("Never use floats for money. Amounts are cents.", "Money is cents, don't use floats for amounts."),
         ("Don't forget the changelog.", "Always update the changelog."),
         ("No, store money as integer cents.", "Money is stored in cents, never floats."),
     ],
@@ -41,3 +43,7 @@ def test_a_swapped_value_is_unsafe_to_merge_but_not_a_contradiction():
     pair = ("Always run the server on port 8000.", "Always run the server on port 9000.")
     assert may_differ(*pair)
     assert not opposed(*pair)
+
+
+def test_ruling_something_out_in_one_place_does_not_contradict_wanting_it_in_another():
+    assert not opposed("Don't put fixtures in the package.", "Put fixtures in the tests folder.")
