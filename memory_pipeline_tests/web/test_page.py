@@ -89,10 +89,10 @@ def test_a_held_key_decides_once(page, review):
 
 
 def test_a_refused_edit_keeps_what_was_typed(page, review):
-    page.keyboard.type("rnowhere\n")
+    page.keyboard.type("r../elsewhere\n")
 
-    expect(page.get_by_role("alert")).to_contain_text("There is no folder 'nowhere'")
-    expect(page.get_by_label("Region")).to_have_value("nowhere")
+    expect(page.get_by_role("alert")).to_contain_text("outside the repository")
+    expect(page.get_by_label("Region")).to_have_value("../elsewhere")
     page.keyboard.press("Escape")
     expect(page.get_by_label("Region")).to_have_count(0)
     assert not ledger.in_force(review.project).decisions
