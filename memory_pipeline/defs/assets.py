@@ -8,7 +8,7 @@ import dagster as dg
 from memory_pipeline.defs.resources import RESOURCE_KEY, ActiveRun
 from memory_pipeline.errors import UserError
 from memory_pipeline.mining.checks import checks_on, run_checks
-from memory_pipeline.pipeline import Stage
+from memory_pipeline.pipeline import STAGES, Stage
 from memory_pipeline.stage import Outcome
 from memory_pipeline.store.database import Database
 from memory_pipeline.store.schema import Table, all_tables
@@ -32,6 +32,8 @@ def stage_asset(stage: Stage) -> dg.AssetsDefinition:
             dg.AssetCheckSpec(check.name, asset=stage.name, description=check.promise, blocking=True)
             for check in checks_on(stage.name, tables)
         ],
+        # The listed order decides what a tight cost cap is spent on first.
+        op_tags={"dagster/priority": str(-STAGES.index(stage))},
         required_resource_keys={RESOURCE_KEY},
     )
     def materialise(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult[None]]:
