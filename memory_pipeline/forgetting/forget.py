@@ -88,12 +88,15 @@ def _purge_ledger(project: Project, sessions: Collection[str], forgotten: Forgot
                 write_whole(folder / entry.file_name, ledgers.encoded(purged))
                 shared += folder == project.team_ledger
     notes = [f"Changed {shared} of the team's ledger files. Commit them."] if shared else []
-    return notes + [f"{memory_id} was approved and stays; `dismiss` removes it." for memory_id in sorted(kept_wordings)]
+    if kept_wordings:
+        notes.append(f"These were approved, and keep their wording until dismissed: {' '.join(sorted(kept_wordings))}")
+    return notes
 
 
 def _remove_outputs(project: Project) -> None:
     # Dagster's history holds previews of rows, and a background run's log holds its proposals.
-    for folder in (project.drafts, project.dagster_home / "history", project.dagster_home / "storage"):
+    history = (project.dagster_home / "history", project.dagster_home / "storage")
+    for folder in (project.drafts, project.dry_run_state, *history):
         if folder.exists():
             shutil.rmtree(folder)
     snapshots = project.state.glob(f"{snapshot.FILE_NAME}*")

@@ -90,7 +90,8 @@ def test_a_change_that_someone_else_announces_supersedes(project):
 
 def test_a_later_statement_contradicts_the_teams_own_line(project):
     commit(project.root, {"AGENTS.md": f"# Style\n- {BRITISH}\n"}, date="2026-02-01T00:00:00Z")
-    assert mine(project, said(AMERICAN))[AMERICAN].status == "proposed"
+    change = "After the feedback on the last release, let's make sure that we're using US English everywhere."
+    assert mine(project, said(change))[change].status == "proposed"
     assert [(f["file"], f["line"]) for f in findings(project, "contradicted")] == [("AGENTS.md", 2)]
 
 

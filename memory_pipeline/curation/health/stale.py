@@ -62,10 +62,14 @@ class Gone:
     replacement: str | None
 
     @property
-    def detail(self) -> str:
+    def fact(self) -> str:
         what = {"path": "does not exist", "task": "is not defined", "identifier": "is not in the code"}
-        advice = f"probably `{self.replacement}` now" if self.replacement else "correct or remove the line"
-        return f"`{self.reference.shown}` {what[self.reference.form]}; {advice}."
+        successor = f"; probably `{self.replacement}` now" if self.replacement else ""
+        return f"`{self.reference.shown}` {what[self.reference.form]}{successor}."
+
+    @property
+    def detail(self) -> str:
+        return self.fact if self.replacement else f"{self.fact} Correct or remove the line."
 
 
 class StaleNames:

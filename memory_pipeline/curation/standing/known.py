@@ -9,13 +9,13 @@ from memory_pipeline.curation.health.repository import DIRECTIVE
 from memory_pipeline.curation.standing.space import Space
 from memory_pipeline.store.tables.curation import KnownMatch, KnownMemory
 from memory_pipeline.store.tables.memories import Memory
-from memory_pipeline.text.polarity import may_differ, opposed
+from memory_pipeline.text.polarity import convention, may_differ, opposed
 from memory_pipeline.text.sentences import sentences
 from memory_pipeline.text.words import terms
 
 _RELATED = 0.45
 _SAME_RULE = 0.6
-_OPPOSITE = 0.5
+_OPPOSITE = 0.58
 # Similarity alone confuses "about the same thing" with "says the same". What is known also brings few new terms.
 _LINE_WEIGHT, _PASSAGE_WEIGHT, _COVERED = 0.25, 0.35, 0.86
 _PASSAGE_REACH = 5
@@ -56,14 +56,17 @@ class Written:
         frequency = Counter(term for found in (*memory_terms, *self._line_terms.values()) for term in found)
         total = len(memories) + len(texts) + _ASSUMED_TEXTS
         nearest = space.nearest([memory.text for memory in memories], texts, _RELATED)
+        on_convention = {convention(text): index for index, text in enumerate(texts) if self._is_rule(text)}
         matches: list[KnownMatch] = []
         for memory, own, close in zip(memories, memory_terms, nearest, strict=True):
+            # Two statements on spelling or indentation are about one thing, however little alike they read.
+            if (subject := convention(memory.text)) and subject in on_convention:
+                close.append((on_convention[subject], _SAME_RULE))
             weights = {term: math.log(total / frequency[term]) for term in own}
             scored = [(alike + self._coverage(weights, texts[index]), alike, texts[index]) for index, alike in close]
             for score, alike, text in sorted(scored, reverse=True):
                 rows = {row.known_id: row for row in self.rows_of[text] if home.get(row.known_id) != memory.memory_id}
-                is_rule = any(row.memory_id for row in rows.values()) or bool(DIRECTIVE.search(text))
-                both_rules = is_rule and memory.kind in ("rule", "decision")
+                both_rules = self._is_rule(text) and memory.kind in ("rule", "decision")
                 is_same = (score >= _COVERED or (both_rules and alike >= _SAME_RULE)) and _agrees(memory, text)
                 if rows and (is_same or (both_rules and alike >= _OPPOSITE and opposed(memory.text, text))):
                     matches += [
@@ -78,10 +81,15 @@ class Written:
                     break
         return matches
 
+    def _is_rule(self, text: str) -> bool:
+        return any(row.memory_id for row in self.rows_of[text]) or bool(DIRECTIVE.search(text))
+
     def _coverage(self, weights: Mapping[str, float], text: str) -> float:
+        if len(weights) < _LEAST_TERMS:
+            return 0.0
         line, passage = self._line_terms[text], self._passage_terms[text]
         covered = (w * (_LINE_WEIGHT * (t in line) + _PASSAGE_WEIGHT * (t in passage)) for t, w in weights.items())
-        return sum(covered) / (sum(weights.values()) or 1)
+        return sum(covered) / sum(weights.values())
 
 
 def _agrees(memory: Memory, text: str) -> bool:

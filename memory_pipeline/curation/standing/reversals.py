@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from memory_pipeline.curation.catalogue import Catalogue
+from memory_pipeline.curation.health.repository import DIRECTIVE
 from memory_pipeline.curation.standing.attaching import ShardsOf
 from memory_pipeline.store.tables.curation import Reversal
 from memory_pipeline.store.tables.memories import Memory
@@ -32,15 +33,10 @@ class _Side:
 
 
 def settle_reversals(catalogue: Catalogue, pairs: Iterable[tuple[str, str]], shards_of: ShardsOf) -> list[Reversal]:
-    """Gives each side its status and reason. A dismissed statement reverses nothing."""
+    """Gives each side its status and reason."""
     ids = sorted({tuple(sorted(pair)) for pair in pairs if pair[0] != pair[1] and set(pair) <= catalogue.by_id.keys()})
     sides = [sorted((_side(catalogue, i, shards_of) for i in pair), key=lambda side: side.last_said) for pair in ids]
-    counted = [
-        (older, newer)
-        for older, newer in sides
-        if "dismissed" not in (older.memory.status, newer.memory.status)
-        and (newer.memory.status != "candidate" or older.memory.status == "candidate" or newer.people & older.people)
-    ]
+    counted = [(older, newer) for older, newer in sides if _counts(older, newer)]
     reversals = []
     for older, newer in sorted(counted, key=lambda pair: pair[1].last_said):
         # Someone else's word counts as a reversal only if it was approved, or announces a change.
@@ -61,6 +57,14 @@ def settle_reversals(catalogue: Catalogue, pairs: Iterable[tuple[str, str]], sha
             )
         )
     return reversals
+
+
+def _counts(older: _Side, newer: _Side) -> bool:
+    """A dismissed statement reverses nothing. Nor does a weak one, unless it is a plain order from the same person."""
+    if "dismissed" in (older.memory.status, newer.memory.status):
+        return False
+    is_order = DIRECTIVE.search(newer.memory.text) or _CHANGE_OF_RULE.search(newer.memory.text)
+    return newer.memory.status != "candidate" or bool(is_order and newer.people & older.people)
 
 
 def _side(catalogue: Catalogue, memory_id: str, shards_of: ShardsOf) -> _Side:

@@ -36,4 +36,4 @@ def mark_stale(context: StageContext, catalogue: Catalogue) -> None:
     found = StaleNames(Checkout(root), History(root)).find([mention for _, mention in mentions])
     for (memory, _), names in zip(mentions, found, strict=True):
         if gone := next((gone for gone in names if finding_id("stale", gone.reference.shown) not in wrong), None):
-            memory.status, memory.status_reason = "stale", gone.detail
+            memory.status, memory.status_reason = "stale", gone.fact
