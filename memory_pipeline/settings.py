@@ -1,5 +1,6 @@
 """The user's own settings for one repository. They live in the state folder: a checkout cannot choose them."""
 
+import re
 import tomllib
 from datetime import date
 from typing import Annotated, Any, get_type_hints
@@ -10,6 +11,9 @@ from msgspec import Meta
 from memory_pipeline.errors import UserError
 from memory_pipeline.files import write_whole
 from memory_pipeline.project import Project
+
+# A bare user name is an account or a container, as in sftp://ada@host, except over HTTP, where it is often a token.
+_CREDENTIALS = re.compile(r"://[^/:]*:(?!\d*/|//|:)[^@]*@|https?://[^/]*@|://.*\?", re.I)
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -40,6 +44,19 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     context_tokens: Annotated[int, Meta(ge=100, le=2000, description="The most that a hook adds at once")] = 600
     background_hours: Annotated[float, Meta(ge=0, description="Hours between runs at session end; 0 for none")] = 6.0
     schedule: Annotated[str, Meta(description="When the schedule runs, as a cron expression")] = "0 6 * * *"
+    export_to: Annotated[str | None, Meta(description="Where every run exports your own sessions")] = None
+    export_delay_hours: Annotated[
+        float, Meta(ge=0, le=24 * 365, description="How long a session must be idle before a run exports it")
+    ] = 24.0
+    scheduler: Annotated[str | None, Meta(description="The Dask scheduler whose workers read transcripts")] = None
+
+    def __post_init__(self) -> None:
+        # Locations are saved, stored with each session and printed.
+        if any(_CREDENTIALS.search(place or "") for place in (*self.sessions, self.export_to, self.scheduler)):
+            raise ValueError(
+                "a URL may hold no password, token or query. Give credentials through the environment or fsspec's "
+                "configuration"
+            )
 
 
 def load_settings(project: Project, overrides: dict[str, Any] | None = None) -> Settings:

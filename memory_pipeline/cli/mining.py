@@ -24,7 +24,7 @@ _DAY = ["%Y-%m-%d"]
 def run(
     sessions: Annotated[
         list[str] | None,
-        typer.Option(metavar="PATH", help="Read these transcripts in place of the search. Repeatable."),
+        typer.Option(metavar="PATH", help="Read this path or fsspec URL in place of the search. Repeatable."),
     ] = None,
     model: Annotated[
         str | None, typer.Option(help="Group, judge and word with a litellm model, or `exchange`.")
@@ -44,6 +44,9 @@ def run(
     ] = None,
     since: Annotated[datetime | None, typer.Option(formats=_DAY, help="Mine sessions from this day on.")] = None,
     until: Annotated[datetime | None, typer.Option(formats=_DAY, help="Mine sessions up to this day's end.")] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Read transcripts on this Dask cluster, unredacted.")
+    ] = None,
     save: Annotated[bool, typer.Option("--save", help="Keep these options for later runs and the schedule.")] = False,
     as_json: JsonOption = False,
 ) -> None:
@@ -53,6 +56,7 @@ def run(
 
     given: dict[str, Any] = {
         "sessions": sessions and [_anchored(location) for location in sessions],
+        "scheduler": scheduler,
         "model": model,
         "extract_model": extract_model,
         "screen_model": screen_model,
@@ -108,6 +112,8 @@ def settings(
     if name and (values or unset):
         words = values or []
         value = [_anchored(word) for word in words] if name == "sessions" else " ".join(words)
+        if name == "export_to" and words:
+            value = _anchored(" ".join(words))
         save_setting(project, name, None if unset else value)
     print_rows(describe_settings(project, name), as_json=as_json)
 

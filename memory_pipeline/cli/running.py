@@ -8,6 +8,7 @@ from memory_pipeline.cli.memories import memory_rows, print_proposals
 from memory_pipeline.cli.output import print_json, printable, say
 from memory_pipeline.cli.progress import showing_progress
 from memory_pipeline.errors import UserError
+from memory_pipeline.forgetting.withdrawals import before_run
 from memory_pipeline.pipeline import STAGE_NAMED
 from memory_pipeline.project import Project
 from memory_pipeline.settings import Settings
@@ -24,6 +25,7 @@ def run_pipeline(project: Project, settings: Settings, only: Sequence[str], *, a
 
     outcomes: dict[str, Outcome] = {}
     with warehouse.locked(project):
+        notes = before_run(project, settings)
         inputs = "" if assets else freshness.inputs_stamp(project, settings)
         if assets or not freshness.is_fresh(project, inputs):
             outcomes = _materialise(project, settings, assets)
@@ -37,7 +39,7 @@ def run_pipeline(project: Project, settings: Settings, only: Sequence[str], *, a
     else:
         _print_results(project, changed=bool(outcomes))
     sys.stdout.flush()
-    for note in dict.fromkeys(note for outcome in outcomes.values() for note in outcome.notes):
+    for note in dict.fromkeys(notes + [note for outcome in outcomes.values() for note in outcome.notes]):
         print(printable(f"\n{note}"), file=sys.stderr if as_json else sys.stdout)
 
 

@@ -59,6 +59,12 @@ def approve(
     return _commit(project, catalogue, entries)
 
 
+def offered_approval(project: Project, catalogue: Catalogue, memory: Memory) -> Entry:
+    """An approval that is not recorded: it is for a pull request, and counts once that is merged."""
+    entry = _about(project, catalogue, memory, "approve", text=checked_text(memory.text), region=memory.region)
+    return replace(entry, by="pull request")
+
+
 def dismiss(project: Project, names: Sequence[str], reason: str, *, personal: bool | None = None) -> list[Entry]:
     """Dismisses memories, all or none. The team gets the reason and the evidence ids, but never a quotation."""
     catalogue = load_catalogue(project)

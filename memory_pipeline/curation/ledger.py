@@ -147,13 +147,17 @@ def record(project: Project, entry: Entry, team_copy: Entry | None = None) -> No
     """Writes a new entry. Unless it is personal, the checkout gets it too, or `team_copy` in its place."""
     project.create_state()
     if not entry.personal:
-        if not project.team_ledger.resolve().is_relative_to(project.root.resolve()):
-            raise UserError(f"{project.team_ledger} leads out of the repository. Remove the link and try again.")
-        write_whole(project.team_ledger / entry.file_name, encoded(team_copy or entry), 0o644)
+        write_team_entry(project, team_copy or entry)
     project.personal_ledger.mkdir(exist_ok=True, mode=0o700)
     write_whole(project.personal_ledger / entry.file_name, encoded(entry))
     with open(project.personal_ledger / TALLY, "ab", opener=partial(os.open, mode=0o600)) as tally:
         tally.write(b".")
+
+
+def write_team_entry(project: Project, entry: Entry) -> None:
+    if not project.team_ledger.resolve().is_relative_to(project.root.resolve()):
+        raise UserError(f"{project.team_ledger} leads out of the repository. Remove the link and try again.")
+    write_whole(project.team_ledger / entry.file_name, encoded(entry), 0o644)
 
 
 def encoded(entry: Entry) -> bytes:

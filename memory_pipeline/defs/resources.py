@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import dagster as dg
 
+from memory_pipeline.forgetting.withdrawals import before_run
 from memory_pipeline.project import Project
 from memory_pipeline.settings import Settings, load_settings
 from memory_pipeline.stage import Outcome, Progress, StageContext, no_progress
@@ -32,7 +33,17 @@ def active_run(project: Project, settings: Settings, progress: Progress = no_pro
 
 
 @dg.resource(description="The repository's warehouse, locked for this run, and the user's saved settings.")
-def saved_settings_run() -> Iterator[ActiveRun]:
+def saved_settings_run(context: dg.InitResourceContext) -> Iterator[ActiveRun]:
+    def clear_history() -> None:
+        """Earlier runs hold previews of rows."""
+        assert context.instance
+        for earlier in context.instance.get_runs():
+            if earlier.is_finished:
+                context.instance.delete_run(earlier.run_id)
+
     project = Project.locate()
-    with active_run(project, load_settings(project)) as run:
+    settings = load_settings(project)
+    for note in before_run(project, settings, clear_history):
+        dg.get_dagster_logger().warning(note)
+    with active_run(project, settings) as run:
         yield run

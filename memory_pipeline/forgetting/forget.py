@@ -16,6 +16,8 @@ from memory_pipeline.project import Project
 from memory_pipeline.recall import snapshot
 from memory_pipeline.recall.index import refresh
 from memory_pipeline.settings import Settings, load_settings
+from memory_pipeline.sharing.book import load_book
+from memory_pipeline.sharing.withdrawing import withdraw_everywhere
 from memory_pipeline.stage import StageContext
 from memory_pipeline.store import warehouse
 from memory_pipeline.store.database import sql_string
@@ -31,10 +33,11 @@ def forget(project: Project, session_names: Sequence[str], people: Sequence[str]
         raise UserError("A session or person has an empty name. Give the id or the name.")
     if not all(SHORTEST_TEXT <= len(text) <= LONGEST_TEXT for text in texts):
         raise UserError(f"Text to forget must have {SHORTEST_TEXT} to {LONGEST_TEXT:,} characters. Give another piece.")
-    settings = replace(load_settings(project), model=None, extract_model=None, screen_model=None)
     with warehouse.locked(project):
         had_run = project.warehouse.exists() or project.working_warehouse.exists()
         forgotten = load_forgotten(project)
+        book = load_book(project)  # A session may have been exported and never mined here.
+        session_names = [book.whole_id(name) or name for name in session_names]
         with warehouse.writing(project) as db:
             sessions = rows.sessions_named(db, session_names, people, forgotten)
             texts = sorted({spelling for text in texts for spelling in rows.spellings(db, text)})
@@ -44,24 +47,35 @@ def forget(project: Project, session_names: Sequence[str], people: Sequence[str]
             for text in texts or [""]:
                 hook_log.forget(project.state, sorted(sessions), text)
             touched = rows.purge(db, sessions, texts, forgotten)
-        try:
-            _remove_outputs(project)
-            if had_run:
-                _derive_again(project, settings)
-        finally:
-            _rewrite_warehouse(project)
-            if not had_run:
-                project.warehouse.unlink()
-                project.working_warehouse.unlink()
-            refresh(project)
+        remake(project, had_run=had_run)
+        withdrawal = withdraw_everywhere(project)
+    if withdrawal.failures:
+        raise UserError(
+            "\n".join(["It is forgotten on this machine.", *notes, *withdrawal.notes, *withdrawal.failures])
+        )
     summary = [f"Forgot {len(sessions)} session{'' if len(sessions) == 1 else 's'}."] if sessions else []
     summary += [f"Took the text out of {touched} session{'' if touched == 1 else 's'}."] if texts else []
     return [
         *summary,
         "It will not be read in again. The agents' own transcripts and git's history were not touched.",
         *notes,
+        *withdrawal.notes,
         *_still_written(project, forgotten),
     ]
+
+
+def remake(project: Project, *, had_run: bool, keep_history: bool = False) -> None:
+    """After rows are purged: derives everything again, with no model, and leaves no bytes of them in any file."""
+    try:
+        _remove_outputs(project, keep_history)
+        if had_run:
+            _derive_again(project, replace(load_settings(project), model=None, extract_model=None, screen_model=None))
+    finally:
+        _rewrite_warehouse(project)
+        if not had_run:
+            project.warehouse.unlink()
+            project.working_warehouse.unlink()
+        refresh(project)
 
 
 def _purge_ledger(project: Project, sessions: Collection[str], forgotten: Forgotten) -> list[str]:
@@ -93,9 +107,9 @@ def _purge_ledger(project: Project, sessions: Collection[str], forgotten: Forgot
     return notes
 
 
-def _remove_outputs(project: Project) -> None:
+def _remove_outputs(project: Project, keep_history: bool) -> None:
     # Dagster's history holds previews of rows, and a background run's log holds its proposals.
-    history = (project.dagster_home / "history", project.dagster_home / "storage")
+    history = () if keep_history else (project.dagster_home / "history", project.dagster_home / "storage")
     for folder in (project.drafts, project.dry_run_state, *history):
         if folder.exists():
             shutil.rmtree(folder)

@@ -8,7 +8,9 @@ from collections.abc import Iterator
 from memory_pipeline.git import git
 from memory_pipeline.project import Project
 from memory_pipeline.settings import Settings
+from memory_pipeline.sources.exported import still_offered
 from memory_pipeline.sources.places import Place, places
+from memory_pipeline.sources.remote import anchored, is_url, remote_sources
 from memory_pipeline.sources.scope import worktrees
 from memory_pipeline.sources.source import RULES_VERSION, LocalFile, Source
 from memory_pipeline.text.ids import content_id
@@ -30,7 +32,7 @@ _CHECKPOINT_REFS = (
 
 def find_sources(project: Project, settings: Settings) -> list[Source]:
     """Every transcript that may be this repository's, in a fixed order."""
-    found = _files(project, settings)
+    found = still_offered(_files(project, settings))
     for repository, tips in _checkpoint_tips(project, settings).items():
         from memory_pipeline.sources.entire import checkpoints
 
@@ -49,19 +51,41 @@ def sources_fingerprint(project: Project, settings: Settings) -> str:
 def places_searched(project: Project, settings: Settings) -> list[str]:
     """For people to read."""
     if settings.sessions:
-        return [f"{path}{'' if os.path.exists(path) else ' (does not exist)'}" for path in given_paths(settings)]
+        paths = [f"{path}{'' if os.path.exists(path) else ' (does not exist)'}" for path in given_paths(settings)]
+        return paths + _given_urls(settings)
     folders = [f"{place.folder} ({place.agent})" for place in places([os.path.realpath(project.root)])]
     return [*folders, "this repository's git data (Entire checkpoints)"]
 
 
 def given_paths(settings: Settings) -> list[str]:
-    return [os.path.abspath(os.path.expanduser(given)) for given in settings.sessions]
+    return [location for location in map(anchored, settings.sessions) if not is_url(location)]
+
+
+def given_sources(project: Project, settings: Settings) -> list[Source]:
+    """The files under `--sessions`, tombstones included."""
+    root = os.path.realpath(project.root)
+    found = [source for path in given_paths(settings) for source in _given(path, root)]
+    for url in _given_urls(settings):
+        found += [
+            source
+            for source in remote_sources(url)
+            if re.fullmatch(_ANY_TRANSCRIPT, source.location)
+            and _SKIPPED_FOLDERS.isdisjoint(source.location.split("/"))
+        ]
+    return found
+
+
+def _given_urls(settings: Settings) -> list[str]:
+    return list(filter(is_url, map(anchored, settings.sessions)))
 
 
 def _files(project: Project, settings: Settings) -> list[Source]:
+    return given_sources(project, settings) if settings.sessions else own_sources(project)
+
+
+def own_sources(project: Project) -> list[Source]:
+    """The files that this user's agents wrote, whatever `--sessions` says."""
     root = os.path.realpath(project.root)
-    if settings.sessions:
-        return [source for path in given_paths(settings) for source in _given(path, root)]
     checkouts = list(dict.fromkeys([root, *map(os.path.realpath, worktrees(root))]))
     found = [source for place in places(checkouts) for source in _search(place, checkouts)]
     noted = project.state / NOTED_TRANSCRIPTS

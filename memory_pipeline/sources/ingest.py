@@ -11,6 +11,7 @@ from memory_pipeline.sources.discovery import find_sources, given_paths, places_
 from memory_pipeline.sources.git_objects import close_git
 from memory_pipeline.sources.paths import TrackedFiles
 from memory_pipeline.sources.reading import Reading, Rules, fingerprint
+from memory_pipeline.sources.remote import is_url
 from memory_pipeline.sources.scope import Scope
 from memory_pipeline.sources.source import Source
 from memory_pipeline.sources.workers import read_all
@@ -42,7 +43,7 @@ def _ingest(context: StageContext) -> Outcome:
         # Asked of git, so that this stage gives the same paths whether or not `repository` ran before it.
         tracked = TrackedFiles.of(git(project.root, "ls-files", "-z").split("\0"))
         rules = Rules(Scope(os.path.realpath(project.root), tracked), forgotten)
-        readings = read_all(pending, rules)
+        readings = read_all(pending, rules, context.settings.scheduler)
         for batch in _batches(_reported(readings, context, len(pending))):
             changed |= archive.store(db, batch, forgotten)
             looked_at += [reading.transcript for reading in batch]
@@ -60,7 +61,8 @@ def _ingest(context: StageContext) -> Outcome:
     }
     gone = [path for path in given_paths(context.settings) if not os.path.exists(path)]
     notes = [f"{path} does not exist. What was read before is kept; check --sessions." for path in gone]
-    return Outcome(counts, notes + _notes(looked_at))
+    interrupted = sum(is_url(row.location) and not row.fingerprint for row in looked_at)
+    return Outcome(counts, notes + _notes(looked_at), waiting=interrupted)
 
 
 def _reported(readings: Iterable[Reading], context: StageContext, total: int) -> Iterator[Reading]:

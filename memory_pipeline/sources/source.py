@@ -1,5 +1,6 @@
 """A transcript that was found, and how to get at its bytes. It can be sent to another process."""
 
+import io
 from dataclasses import dataclass
 from typing import IO, Protocol
 
@@ -20,6 +21,14 @@ class LocalFile:
 
     def open(self) -> IO[bytes]:
         return open(self.path, "rb", buffering=0)
+
+
+@dataclass(frozen=True, slots=True)
+class InMemory:
+    data: bytes
+
+    def open(self) -> IO[bytes]:
+        return io.BytesIO(self.data)
 
 
 @dataclass(frozen=True, slots=True)

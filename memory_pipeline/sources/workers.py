@@ -10,6 +10,7 @@ from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from memory_pipeline.errors import UserError
 from memory_pipeline.sources.limits import MIB
 from memory_pipeline.sources.reading import Reading, Rules, read_source
+from memory_pipeline.sources.remote import fetched_ahead
 from memory_pipeline.sources.source import Source
 
 BYTES_PER_WORKER = 256 * MIB
@@ -18,12 +19,16 @@ _MOST_WORKERS = 8
 _rules_of_worker: list[Rules] = []
 
 
-def read_all(sources: Sequence[Source], rules: Rules) -> Iterator[Reading]:
+def read_all(sources: Sequence[Source], rules: Rules, scheduler: str | None = None) -> Iterator[Reading]:
     """Readings in the order of `sources`."""
+    if scheduler:
+        from memory_pipeline.sources.cluster import read_on_cluster
+
+        return read_on_cluster(sources, rules, scheduler)
     worth = sum(source.size for source in sources) // BYTES_PER_WORKER
     workers = min(worth, len(sources), os.cpu_count() or 1, _MOST_WORKERS)
     if workers < 2 or multiprocessing.current_process().daemon:
-        return (read_source(source, rules) for source in sources)
+        return (read_source(source, rules) for source in fetched_ahead(sources))
     return _on_cores(sources, rules, workers)
 
 

@@ -12,20 +12,20 @@ _LIST_NUMBER = re.compile(r"^(\d+)([.)])")
 
 
 def as_markdown(report: Report) -> str:
-    blocks = [f"# {_inline(report.title)}", _inline(report.lead)]
+    blocks = [f"# {inline(report.title)}", inline(report.lead)]
     blocks.append(" · ".join(f"**{number:,}** {label}" for label, number in report.figures))
     for section in report.sections:
-        blocks += [f"## {section.title}", _inline(section.lead)]
+        blocks += [f"## {section.title}", inline(section.lead)]
         if section.table and section.table.rows:
             blocks.append("\n".join(_table(section.table)))
         blocks += [_entry(number, entry) for number, entry in enumerate(section.entries, start=1)]
-        blocks += map(_inline, section.notes)
+        blocks += map(inline, section.notes)
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
 def _entry(number: int, entry: Entry) -> str:
-    blocks = [_inline(entry.text), f"**{entry.label}** · {_inline(entry.about)}", _inline(entry.detail)]
-    blocks += [f"> {_inline(quote.text)} — {_inline(quote.source)}" for quote in entry.quotes]
+    blocks = [inline(entry.text), f"**{entry.label}** · {inline(entry.about)}", inline(entry.detail)]
+    blocks += [f"> {inline(quote.text)} — {inline(quote.source)}" for quote in entry.quotes]
     blocks.append("\n".join(f"    {visible(line)}" for line in entry.draft.splitlines()))
     marker = f"{number}. "
     first, *rest = "\n\n".join(filter(None, blocks)).split("\n")
@@ -36,14 +36,14 @@ def _table(table: Table) -> Iterator[str]:
     yield _row(table.columns)
     yield _row(["---:" if isinstance(cell, int) else "---" for cell in table.rows[0]])
     for row in table.rows:
-        yield _row([f"{cell:,}" if isinstance(cell, int) else _inline(cell, in_table=True) for cell in row])
+        yield _row([f"{cell:,}" if isinstance(cell, int) else inline(cell, in_table=True) for cell in row])
 
 
 def _row(cells: list[str]) -> str:
     return f"| {' | '.join(cells)} |"
 
 
-def _inline(text: str, *, in_table: bool = False) -> str:
+def inline(text: str, *, in_table: bool = False) -> str:
     # Viewers disagree on a bar in a table's code span, so there such a span is set as plain text.
     pieces = (
         f"`{piece}`" if is_code and not (in_table and "|" in piece) else _escaped(piece)

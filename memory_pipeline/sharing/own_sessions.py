@@ -1,0 +1,120 @@
+"""This user's sessions on this repository, taken from their agents' own files.
+
+The warehouse is no source for them: it also holds teammates' sessions, and keeps a fork's history only once.
+"""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+
+from memory_pipeline.git import git
+from memory_pipeline.project import Project
+from memory_pipeline.sharing.book import Book, Copy, Kinship, Transcript
+from memory_pipeline.sharing.lines import as_neutral, events
+from memory_pipeline.sources.discovery import own_sources
+from memory_pipeline.sources.paths import TrackedFiles, account
+from memory_pipeline.sources.reading import Rules, SessionRows, fingerprint
+from memory_pipeline.sources.scope import Scope
+from memory_pipeline.sources.source import Source
+from memory_pipeline.sources.workers import read_all
+from memory_pipeline.store.forgotten import Forgotten
+from memory_pipeline.text.ids import content_id
+from memory_pipeline.text.words import cut_middle, one_line
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """A session, ready to leave."""
+
+    copy: Copy
+    content: bytes
+    summary: dict[str, object]
+
+
+class OwnSessions:
+    """Brings `book` up to date as it is made, reading only the transcripts that changed."""
+
+    def __init__(self, project: Project, book: Book, forgotten: Forgotten) -> None:
+        root = os.path.realpath(project.root)
+        home = os.path.basename(os.path.expanduser("~"))
+        self.person = git(root, "config", "user.name", check=False) or home
+        self.problems: list[str] = []
+        self._names = (self.person, home, git(root, "config", "user.email", check=False))
+        self._book = book
+        tracked = TrackedFiles.of(git(root, "ls-files", "-z").split("\0"))
+        self._rules = Rules(Scope(root, tracked), forgotten)
+        self._parcels: dict[tuple[str, str], Parcel] = {}
+        self._sources = {s.location: s for s in own_sources(project) if not _is_committed(s)}
+        book.transcripts = {
+            location: known
+            for location, known in book.transcripts.items()
+            if location in self._sources and known.fingerprint == self._fingerprint(self._sources[location])
+        }
+        self._read(self._sources.keys() - book.transcripts.keys())
+
+    def best_copies(self) -> dict[str, tuple[str, Copy]]:
+        """By session, its fullest copy and the transcript that holds it."""
+        found = [(location, copy) for location, known in self._book.transcripts.items() for copy in known.copies]
+        found.sort(key=lambda pair: (merit(pair[1]), pair[1].digest, pair[0]))
+        return {copy.session_id: (location, copy) for location, copy in found}
+
+    def parcels(self, session_ids: Iterable[str]) -> list[Parcel]:
+        """Oldest first."""
+        best = self.best_copies()
+        keys = [(best[session_id][0], session_id) for session_id in session_ids]
+        self._read({key[0] for key in keys if key not in self._parcels})
+        parcels = [self._parcels[key] for key in keys if key in self._parcels]
+        return sorted(parcels, key=lambda parcel: (parcel.copy.ended_at or datetime.min, parcel.copy.session_id))
+
+    def _read(self, locations: set[str]) -> None:
+        sources = [self._sources[location] for location in sorted(locations)]
+        for source, reading in zip(sources, read_all(sources, self._rules), strict=True):
+            parcels = list(map(self._wrap, reading.sessions))
+            self._parcels |= {(source.location, parcel.copy.session_id): parcel for parcel in parcels}
+            if reading.transcript.status == "failed":
+                self.problems.append(f"{source.location} ({reading.transcript.problems[0]})")
+            if reading.transcript.fingerprint:
+                copies = [parcel.copy for parcel in parcels]
+                self._book.transcripts[source.location] = Transcript(self._fingerprint(source), copies)
+
+    def _wrap(self, rows: SessionRows) -> Parcel:
+        session, first = rows.session, events(rows)[0]
+        self._book.kinship[session.session_id] = Kinship(
+            parent=rows.copy.declared_parent,
+            opening=content_id(first.message_id, str(first.timestamp or session.session_id)),
+            names=tuple(sorted(filter(None, {*self._names, account(session.cwd)}))),
+        )
+        content = as_neutral(rows, self.person)
+        digest = content_id(content.decode())
+        prompt = next((message.text for message in rows.messages if message.author == "human"), "")
+        summary = {
+            "session_id": session.session_id,
+            "agent": session.agent,
+            "person": self.person,
+            "started_at": session.started_at,
+            "cwd": session.cwd,
+            "branch": session.branch,
+            "is_subagent": session.is_subagent,
+            "messages": len(rows.messages),
+            "tool_calls": len(rows.tool_calls),
+            "bytes": len(content),
+            "first_prompt": cut_middle(one_line(prompt), 80),
+        }
+        copy = Copy(session.session_id, digest, rows.copy.is_native, rows.copy.records, session.ended_at)
+        return Parcel(copy, content, summary)
+
+    def _fingerprint(self, source: Source) -> str:
+        return content_id(fingerprint(source), self.person, *(text.digest for text in self._rules.forgotten.texts))
+
+
+def merit(copy: Copy) -> tuple[bool, int]:
+    return copy.is_native, copy.records
+
+
+def _is_committed(source: Source) -> bool:
+    """Some agents write into the checkout, where a file that git tracks may be anybody's."""
+    folder, name = os.path.split(source.location)
+    return source.origin in ("aider", "specstory") and bool(
+        git(folder, "ls-files", "--", f":(literal){name}", check=False)
+    )
