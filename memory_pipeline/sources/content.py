@@ -99,10 +99,10 @@ class Content:
             raise Refused(limits.TOO_LONG)
         return whole.decode(errors="replace").replace("\r\n", "\n")
 
-    def convert(self, data: bytes | str | msgspec.Raw, kind: type[T], where: str) -> T | None:
+    def convert(self, data: object, kind: type[T], where: str) -> T | None:
         """One record of a document or database. A bad one is noted, and costs only itself."""
         try:
-            return _decode(data.encode() if isinstance(data, str) else bytes(data), kind)
+            return _decode(_as_bytes(data), kind)
         except _UNREADABLE as error:
             self.skip(where, _cause(error))
             return None
@@ -162,9 +162,13 @@ class Content:
 def parsed(data: bytes | str | msgspec.Raw, kind: type[T]) -> T | None:
     """JSON of this shape, or None. For text that is only sometimes JSON."""
     try:
-        return _decode(data.encode() if isinstance(data, str) else bytes(data), kind)
+        return _decode(_as_bytes(data), kind)
     except _UNREADABLE:
         return None
+
+
+def _as_bytes(data: object) -> bytes:
+    return bytes(data) if isinstance(data, bytes | msgspec.Raw) else str(data).encode()
 
 
 def _decode(data: bytes, kind: type[T]) -> T:

@@ -22,7 +22,8 @@ _DIAGNOSTICS = (
     r"^(?:\[[^\]\n]*\] +)?\s*(?:--- FAIL|FAIL\b|FAILED |\(fail\)|panic: |fatal: |npm (?:ERR!|error)|ERR_PNPM|ERROR\b)",
     r"^error(?:\[\w+\]| TS\d+)?: ",
     r"^\s*(?:Error: |Traceback \(most recent|[A-Z]\w+(?:Error|Exception): |\d+:\d+ +error )",
-    r"^(?:make(?:\[\d+\])?: \*\*\*|unknown (?:flag|command|option))",
+    r"^(?:make(?:\[\d+\])?: \*\*\*|unknown (?:flag|command|option)|- hook id: |\[ERROR\] |Would reformat)",
+    r"^[A-Z]{1,5}\d{3,4} \S|^ *--> \S+:\d+|rust-clippy/\S+#|implied by .-D|^\S* *(?:×|✖) ",
 )
 _OPTIONS = re2.Options()
 _OPTIONS.encoding = re2.Options.Encoding.LATIN1

@@ -115,7 +115,8 @@ class Checkouts:
         if voted:
             self._roots.add(max(voted, key=lambda root: (votes[root], -len(root))))
         elif worktree and len(worktree[0]) > len(outer) and worktree[1] != (_HOME.match(folder) or [""])[0]:
-            self._roots.add(worktree[0])
+            # People name theirs after branches, slashes included. Agents' are always one folder deep.
+            self._roots.add(likely[-1] if likely and "/.worktrees/" in folder else worktree[0])
         elif not outer:
             # A session may start above the checkout.
             below = {root for root in votes if root.startswith(f"{folder}/") and self._depths[root]}

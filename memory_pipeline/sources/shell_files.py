@@ -20,18 +20,19 @@ _OPTIONS_WITH_VALUE = {
 }
 _PROGRAMS = "|".join(sorted(_READERS | _SEARCHERS))
 # Most commands name no file, and this is far cheaper than splitting them.
-_MAY_NAME_FILES = re.compile(rf"(?:^|[;&\n(\"']|\|\|)\s*(?:{_PROGRAMS}|git grep)(?:\s|$)|> *[\w\"']")
+_MAY_NAME_FILES = re.compile(rf"(?:^|[;&\n(\"']|\|\|)[ \t]*(?:{_PROGRAMS}|git grep)(?:\s|$)|> *[\w\"']")
 _NOT_A_PATH = re.compile(r"[*?$`{}<>|\"\n]")
 _LONGEST_COMMAND = 20_000
 
 
 def files_named(line: str) -> tuple[Action, list[str]]:
     """Read or search when the command does nothing else, otherwise shell; and the paths as written."""
+    line = line[:_LONGEST_COMMAND]
     if not _MAY_NAME_FILES.search(line):
         return "shell", []
     actions: set[Action] = set()
     paths: list[str] = []
-    for command in commands(line[:_LONGEST_COMMAND]):
+    for command in commands(line):
         if command.words[:2] == ["git", "grep"]:
             del command.words[0]
         program, named = command.program, list(command.writes)

@@ -64,6 +64,18 @@ def test_a_line_of_tens_of_megabytes_is_read_and_a_longer_one_is_skipped(reader)
     assert "line 3: longer than 64 MiB" in notes[0]
 
 
+def test_a_command_of_a_million_blank_lines_is_read(reader):
+    reader.run(ClaudeSession().shell("\n" * 10**6 + "make"))
+    assert reader.calls("action") == [("shell",)]
+
+
+def test_a_number_where_a_database_should_hold_a_record_costs_only_itself(reader):
+    rows = [("composerData:a", 10**15), ("composerData:b", {"conversation": [{"type": 1, "text": "hello"}]})]
+    reader.write("state.vscdb", samples.database(cursorDiskKV=["key, value", *rows]))
+    assert reader.run().counts["bad_lines"] == 1
+    assert reader.said() == [("typed", "hello")]
+
+
 def _bomb(path, start, filler, megabytes):
     block = filler * (limits.MIB // len(filler))
     path.write_bytes(zstandard.compress(start.encode()) + zstandard.compress(block) * megabytes)

@@ -117,6 +117,20 @@ def test_errors_keep_their_diagnostics_even_behind_a_pipe(reader):
     assert reader.calls("failed, result_message_id IS NOT NULL") == [(False, True)] * 2 + [(False, False)] * 2
 
 
+@pytest.mark.parametrize(
+    "output",
+    [
+        "F401 `os` imported but unused\n --> a.py:1:8",
+        "a.ts(3,1): error TS2304: no name",
+        "  × Unused import",
+        "FAIL tax",
+    ],
+)
+def test_common_tools_diagnostics_are_recognised(reader, output):
+    reader.run(ClaudeSession().shell("make lint | tail", output))
+    assert reader.said("harness") == [("tool_error", output.strip())]
+
+
 def test_results_find_their_calls_when_ids_were_redacted(reader):
     session = ClaudeSession().read("a.py").read("b.py", fails="File does not exist.")
     reader.write("a.jsonl", session.text().replace("toolu_0000", "REDACTED").replace("toolu_0002", "REDACTED"))

@@ -16,6 +16,7 @@ RECORDED = [
     ("/home/ada/shop/.claude/worktrees/fix", "app/new.py", ["app/new.py"]),
     ("/home/ada/shop/.claude/worktrees/fix", "/home/ada/shop/app/new.py", ["app/new.py"]),
     ("/home/ada/shop/.worktrees/ada/fix", "app/cart.py", ["app/cart.py"]),
+    ("/home/ada/shop/.worktrees/ada/fix", "new.py", ["new.py"]),
     ("/home/ada/shop", "/home/ada/shop/.worktrees/ada/fix/app/new.py", ["app/new.py"]),
     ("/home/ada/shop", "/home/ada/shop-two/app/api/tax.py", ["app/api/tax.py"]),
     ("/home/ada/src", "/home/ada/src/shop/app/cart.py", ["app/cart.py"]),

@@ -3,10 +3,9 @@
 import re
 from typing import Any
 
-import msgspec
-
 from memory_pipeline.sources import prompts
 from memory_pipeline.sources.content import Content, parsed
+from memory_pipeline.sources.readers.claude_code_records import Attachment, Block, Body, Details, Progress, Record
 from memory_pipeline.sources.recording import Call, Recording
 from memory_pipeline.sources.tools import strings_in, text_of
 from memory_pipeline.store.tables.sessions import Message
@@ -21,73 +20,6 @@ _REPORT_FOOTER = re.compile(r"\n?agentId: (\w+) \(")
 _LAUNCH_NOTICES = ("Async agent launched", "Spawned successfully")
 
 
-class _Block(msgspec.Struct, gc=False):
-    type: str = ""
-    text: str = ""
-    id: str = ""
-    name: str = ""
-    input: Any = None
-    tool_use_id: str = ""
-    content: Any = None
-    is_error: bool | None = None
-
-
-class _Body(msgspec.Struct, gc=False):
-    content: str | list[_Block] | None = None
-
-
-class _Origin(msgspec.Struct, gc=False):
-    kind: str = "human"
-
-
-class _Attachment(msgspec.Struct, rename="camel", gc=False):
-    type: str = ""
-    command_mode: str = "prompt"
-    prompt: Any = None
-    content: msgspec.Raw = msgspec.Raw()
-    origin: _Origin | None = None
-    is_meta: bool | None = None
-
-
-class _Progress(msgspec.Struct, rename="camel", gc=False):
-    type: str = ""
-    agent_id: str = ""
-    message: "_Record | str | None" = None
-
-
-class _Record(msgspec.Struct, rename="camel", gc=False):
-    type: str = ""
-    uuid: str | None = None
-    parent_uuid: str | None = None
-    session_id: str | None = None
-    agent_id: str | None = None
-    timestamp: str | float | None = None
-    cwd: str | None = None
-    git_branch: str | None = None
-    entrypoint: str | None = None
-    is_sidechain: bool | None = None
-    is_meta: bool | None = None
-    is_compact_summary: bool | None = None
-    is_visible_in_transcript_only: bool | None = None
-    is_api_error_message: bool | None = None
-    prompt_source: str | None = None
-    origin: _Origin | None = None
-    message: _Body | str | None = None
-    tool_use_result: msgspec.Raw = msgspec.Raw()
-    tool_denial_kind: str | None = None
-    attachment: _Attachment | None = None
-    operation: str | None = None
-    content: Any = None
-    data: _Progress | str | list[Any] | None = None
-    parent_call: str | None = msgspec.field(name="parentToolUseID", default=None)
-
-
-class _Details(msgspec.Struct, rename="camel"):
-    agent_id: str | None = None
-    answers: dict[str, Any] = {}
-    questions: Any = None
-
-
 def recognises(content: Content) -> bool:
     return any(
         ("sessionId" in record and "type" in record)
@@ -100,7 +32,7 @@ def recognises(content: Content) -> bool:
 
 def read(content: Content) -> list[Recording]:
     reader = _Reader(content)
-    for record in content.records(_Record):
+    for record in content.records(Record):
         if record.cwd and not reader.main.cwd:
             reader.main.enter(record.cwd)
             if not content.wanted(record.cwd):
@@ -117,17 +49,18 @@ class _Reader:
         self.seen: set[tuple[str, Any]] = set()
         self.sidechain_of: dict[str | None, str] = {}
         self.delegations: dict[str, Call] = {}
-        self.spawned: list[tuple[Call, str]] = []
+        self.asked_with: dict[str, Call] = {}
+        self.spawned_by: dict[str, Call] = {}
         self.queued: list[Message] = []
         self.entrypoint = ""
         self.attended = False
         self.opened_with_queue = False
 
-    def take(self, record: _Record) -> None:
+    def take(self, record: Record) -> None:
         kind = record.type
         self.main.session_id = record.session_id or self.main.session_id
         if kind == "progress":
-            if isinstance(record.data, _Progress) and isinstance(record.data.message, _Record):
+            if isinstance(record.data, Progress) and isinstance(record.data.message, Record):
                 self._echo(record, record.data.agent_id or record.parent_call or "", record.data.message)
         elif kind in ("user", "assistant"):
             self._turn(self._sidechain(record) if record.is_sidechain else self.main, record)
@@ -146,7 +79,7 @@ class _Reader:
             main.demote_prompts()
         for agent_id, subagent in self.subagents.items():
             subagent.session_id, subagent.parent_session_id = f"{main.session_id}:{agent_id}", main.session_id
-        for call, agent_id in self.spawned:
+        for agent_id, call in self.spawned_by.items():
             call.row.subagent_session_id = f"{main.session_id}:{agent_id}"
         return [main, *self.subagents.values()]
 
@@ -166,7 +99,7 @@ class _Reader:
             self.subagents[agent_id].is_subagent = True
         return self.subagents[agent_id]
 
-    def _sidechain(self, record: _Record) -> Recording:
+    def _sidechain(self, record: Record) -> Recording:
         if record.agent_id:
             return self._subagent(record.agent_id)
         # The oldest layout names no agent: a subagent is a chain of records, and its first holds the request.
@@ -174,17 +107,18 @@ class _Reader:
         if agent_id is None:
             agent_id = (record.uuid or "sidechain")[:8]
             request = "\n".join(block.text for block in _blocks(record))
-            self.spawned += [(call, agent_id) for call in self.delegations.values() if call.use.request == request]
+            if call := self.asked_with.get(request):
+                self.spawned_by[agent_id] = call
         self.sidechain_of[record.uuid] = agent_id
         return self._subagent(agent_id)
 
-    def _echo(self, progress: _Record, agent_id: str, inner: _Record) -> None:
+    def _echo(self, progress: Record, agent_id: str, inner: Record) -> None:
         if agent_id not in self.subagents and (call := self.delegations.get(progress.parent_call or "")):
-            self.spawned.append((call, agent_id))
+            self.spawned_by.setdefault(agent_id, call)
         inner.cwd, inner.git_branch = progress.cwd, progress.git_branch
         self._turn(self._subagent(agent_id), inner)
 
-    def _turn(self, recording: Recording, record: _Record) -> None:
+    def _turn(self, recording: Recording, record: Record) -> None:
         if record.uuid:
             if (record.uuid, record.timestamp) in self.seen:
                 return
@@ -202,7 +136,7 @@ class _Reader:
             if block.type == "tool_result":
                 self._result(recording, record, block)
 
-    def _reply(self, recording: Recording, record: _Record, blocks: list[_Block]) -> None:
+    def _reply(self, recording: Recording, record: Record, blocks: list[Block]) -> None:
         for block in blocks:
             if block.type == "text":
                 canned = record.is_api_error_message or block.text in ("No response requested.", "(no content)")
@@ -210,11 +144,11 @@ class _Reader:
             elif block.type == "tool_use":
                 call = recording.call(block.id, block.name, block.input)
                 if call.use.action == "delegate":
-                    self.delegations[block.id] = call
+                    self.delegations[block.id] = self.asked_with[call.use.request] = call
                 elif block.name == "ExitPlanMode" and isinstance(block.input, dict):
                     recording.say("plan", text_of(block.input.get("plan")))
 
-    def _prompt(self, recording: Recording, record: _Record, texts: list[str]) -> None:
+    def _prompt(self, recording: Recording, record: Record, texts: list[str]) -> None:
         text = "\n".join(texts)
         if text.startswith("<task-notification>") and self._late_report(recording, text):
             return
@@ -239,16 +173,15 @@ class _Reader:
 
     def _late_report(self, recording: Recording, notification: str) -> bool:
         """A background subagent's report arrives as a notification."""
-        call = self.delegations.get(prompts.between(notification, "<tool-use-id>", "</tool-use-id>"))
-        if call is None:
-            agent_id = prompts.between(notification, "<task-id>", "</task-id>")
-            call = next((call for call, spawned in self.spawned if spawned == agent_id), None)
+        call_id = prompts.between(notification, "<tool-use-id>", "</tool-use-id>")
+        agent_id = prompts.between(notification, "<task-id>", "</task-id>")
+        call = self.spawned_by.get(agent_id) or self.delegations.get(call_id)
         report = prompts.between(notification, "<result>", "</result>")
         if call and report and not call.row.result_message_id:
             recording.result(call, report)
         return bool(call and report)
 
-    def _queue(self, record: _Record) -> None:
+    def _queue(self, record: Record) -> None:
         """A message typed mid-turn may be nowhere else, so it is kept until a fuller record repeats it."""
         text = text_of(record.content).strip()
         self.opened_with_queue |= record.operation == "dequeue" and not self.seen
@@ -266,7 +199,7 @@ class _Reader:
         self.queued = [other for other in self.queued if other is not message]
         self.main.retract(message)
 
-    def _attachment(self, record: _Record, attachment: _Attachment) -> None:
+    def _attachment(self, record: Record, attachment: Attachment) -> None:
         if attachment.type.startswith("hook_"):
             self.main.notice(text_of(parsed(attachment.content, list) or parsed(attachment.content, str)))
         if attachment.type != "queued_command":
@@ -285,26 +218,26 @@ class _Reader:
         if from_machine or attachment.command_mode != "prompt" or attachment.is_meta or record.is_meta:
             message.author, message.via = "harness", "injected"
 
-    def _result(self, recording: Recording, record: _Record, block: _Block) -> None:
+    def _result(self, recording: Recording, record: Record, block: Block) -> None:
         call = recording.answered(block.tool_use_id)
         output = block.content if isinstance(block.content, str) else text_of(block.content)
         if block.is_error:
             _error(recording, record, call, output)
         elif call and call.use.action == "delegate":
             footer = _REPORT_FOOTER.search(output)
-            details = parsed(record.tool_use_result, _Details)
+            details = parsed(record.tool_use_result, Details)
             if agent_id := (details and details.agent_id) or (footer and footer[1]):
-                self.spawned.append((call, agent_id))
+                self.spawned_by.setdefault(agent_id, call)
             if not output.startswith(_LAUNCH_NOTICES):
                 recording.result(call, output[: footer.start()] if footer else output)
         elif call and call.row.tool == "AskUserQuestion":
-            details = parsed(record.tool_use_result, _Details) or _Details()
+            details = parsed(record.tool_use_result, Details) or Details()
             recording.answers(list(map(text_of, details.answers.values())), strings_in(details.questions, "label"))
         else:
             recording.result(call, output)
 
 
-def _error(recording: Recording, record: _Record, call: Call | None, output: str) -> None:
+def _error(recording: Recording, record: Record, call: Call | None, output: str) -> None:
     if output.startswith(prompts.REFUSALS) or record.tool_denial_kind == "user-rejected":
         recording.refusal(call, prompts.refusal_feedback(output))
     elif output.startswith("[Request interrupted by user") or record.tool_denial_kind == "interrupted":
@@ -316,6 +249,6 @@ def _error(recording: Recording, record: _Record, call: Call | None, output: str
         recording.result(call, output, failed=True)
 
 
-def _blocks(record: _Record) -> list[_Block]:
-    content = record.message.content if isinstance(record.message, _Body) else record.message
-    return [_Block("text", content)] if isinstance(content, str) else content or []
+def _blocks(record: Record) -> list[Block]:
+    content = record.message.content if isinstance(record.message, Body) else record.message
+    return [Block("text", content)] if isinstance(content, str) else content or []
