@@ -1,8 +1,13 @@
 """Words the gate's refusals and holds."""
 
-from memory_pipeline.guard import wording
+from contextlib import suppress
+from pathlib import Path
+
+from memory_pipeline.errors import UserError
+from memory_pipeline.guard import entries, wording
 from memory_pipeline.guard.notices import Notice
 from memory_pipeline.guard.visit import Visit
+from memory_pipeline.project import Project
 
 
 def explain(visit: Visit, notices: list[Notice]) -> str:
@@ -15,7 +20,7 @@ def explain(visit: Visit, notices: list[Notice]) -> str:
         paths = ", ".join(notice.review.path for notice in notices)
         told.append(f"Held once, so that you know this before you edit {paths}:")
     for notice in notices:
-        told += _background(visit, notice)
+        told += _background(visit, notice) + _mined_reason(visit, notice)
     if not refused:
         told.append("Nothing was changed. If the edit still makes sense, send it again and it will not be held.")
         return "\n".join(told)
@@ -41,3 +46,20 @@ def _background(visit: Visit, notice: Notice) -> list[str]:
         told.append(f"- {review.path} was changed by {wording.describe(visit, change)}")
         told += [f"    it wrote: {line}" for line in wording.written_lines(visit, change)]
     return told
+
+
+def _mined_reason(visit: Visit, notice: Notice) -> list[str]:
+    """A teammate's commit is not in this machine's log, but the session behind it may have been mined."""
+    project = Project(Path(visit.root), Path(visit.state))
+    changes = [conflict.change for conflict in notice.review.undone] or notice.unseen
+    commit = next((change for change in changes if change.kind == entries.COMMIT and not change.session_id), None)
+    if not commit or not project.warehouse.exists():
+        return []
+    from memory_pipeline.guard.why.account import session_behind
+
+    with suppress(UserError):  # The refusal stands without it.
+        if item := session_behind(project, commit.commit_id, commit.path):
+            said = f" Its agent said: {wording.quoted(item.reasoning)}" if item.reasoning else ""
+            origin = f"Commit {commit.commit_id[:10]} came from session {item.session_id}"
+            return [f"- {origin}, asked: {wording.quoted(item.request)}{said}"]
+    return []

@@ -64,8 +64,8 @@ def _revert(finding: "Finding") -> SilentRevert:
         subject=shared_log.redacted(finding.commit.subject),
         undone_author=finding.undoes.author,
         undone_subject=shared_log.redacted(finding.undoes.subject),
-        removed=shared_log.redacted("\n".join(finding.removed)).splitlines(),
-        restored=shared_log.redacted("\n".join(finding.restored)).splitlines(),
+        removed=finding.removed,
+        restored=finding.restored,
     )
 
 

@@ -44,6 +44,9 @@ class Review:
         self.undone = [conflict for conflict in undone if conflict.change.at > self._reason_at]
         unseen = [conflict.change for conflict in elsewhere]
         unseen += [c for c in others if not self._has_seen(c) and c not in unseen and self._stands_here(c, here)]
+        if self._viewed is not None and not self._is_current and not unseen:
+            since_read = [c for c in commits if not c.is_ahead and c.at >= int(self._viewed_at)]
+            unseen += [commit for commit in since_read if is_in_effect(commit, here)]
         self.unseen = sorted(unseen, key=lambda change: -change.at)
 
     def _stands_here(self, change: Change, here: Version) -> bool:

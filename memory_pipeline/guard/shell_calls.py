@@ -130,7 +130,7 @@ class ShellCall:
 
     def _note_reads(self) -> None:
         for command in self._commands:
-            for operand in command.operands[:20] if command.program in _READERS else ():
+            for operand in command.operands[:20] if command.program in _READERS and not self._writes(command) else ():
                 file = os.path.join(discards.folder_of(command, self._cwd), operand)
                 if os.path.isfile(file) and (path := checkout.inside(self._visit.root, file)):
                     recording.after_read(self._visit, path)

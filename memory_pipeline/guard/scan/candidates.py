@@ -28,6 +28,10 @@ class Candidate:
     takes_one_side: bool = False
     """For a merge: the file is exactly the other parent's."""
 
+    @property
+    def is_own_change(self) -> bool:
+        return self.commit.has_author_of(self.earlier)
+
 
 @dataclass(frozen=True, slots=True)
 class _MergedFile:
@@ -84,7 +88,10 @@ class Walk:
             if commit.in_range and patch.old_blob:
                 recent = self._recent(commit, patch.old_path, ancestors)
                 for index, (earlier, change) in enumerate(recent):
-                    if _is_iteration(commit, earlier) or not _overlap(change.sides, delta.sides):
+                    # A new file is undone only by its deletion, and a deletion undoes nothing else.
+                    if bool(change.patch.old_blob) != bool(patch.new_blob) or _is_iteration(commit, earlier):
+                        continue
+                    if not _overlap(change.sides, delta.sides):
                         continue
                     found = undoing(change, delta.sides, delta.hunks)
                     if found and not _belongs_to_later(found, recent[index + 1 :]):

@@ -10,7 +10,7 @@ from memory_pipeline.guard.lines import PUNCTUATION, is_rewrapped, squashed
 from memory_pipeline.guard.patches import FilePatch
 
 _REMOVED, _ADDED = re.compile(rb"\n-(.+)"), re.compile(rb"\n\+(.+)")
-NEARLY_ALL = 0.8
+_NEARLY_ALL = 0.8
 
 Keys = frozenset[bytes]
 
@@ -64,11 +64,10 @@ class Delta:
 def net(old: list[bytes], new: list[bytes]) -> Hunk:
     """The keys of which `new` has fewer than `old`, and more, leaving out lines of mere punctuation."""
     before, after = Counter(old), Counter(new)
-    differing = [key for key, _ in before.items() ^ after.items() if key.strip(PUNCTUATION)]
-    return Hunk(
-        frozenset(key for key in differing if before[key] > after[key]),
-        frozenset(key for key in differing if after[key] > before[key]),
-    )
+    fewer, more = before.keys() - after.keys(), after.keys() - before.keys()
+    for key in [key for key in before.keys() & after.keys() if before[key] != after[key]]:
+        (fewer if before[key] > after[key] else more).add(key)
+    return Hunk(*(frozenset([key for key in keys if key.strip(PUNCTUATION)]) for keys in (fewer, more)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,14 +83,22 @@ class Undoing:
     around: Hunk
     """What else the later change did in those places."""
 
+    @property
+    def size(self) -> int:
+        return weight(self.removed) + weight(self.restored)
+
+    @property
+    def is_whole(self) -> bool:
+        return self.share >= _NEARLY_ALL
+
 
 def undoing(earlier: Delta, later: Hunk, later_hunks: list[Hunk]) -> Undoing | None:
     """The hunks of `earlier` that the later change takes back whole."""
     undone = [
         Hunk(gone, back)
         for hunk in earlier.hunks
-        if weight(gone := hunk.added & later.removed) >= NEARLY_ALL * weight(hunk.added)
-        and weight(back := hunk.removed & later.added) >= NEARLY_ALL * weight(hunk.removed)
+        if weight(gone := hunk.added & later.removed) >= _NEARLY_ALL * weight(hunk.added)
+        and weight(back := hunk.removed & later.added) >= _NEARLY_ALL * weight(hunk.removed)
     ]
     evidence = union(undone)
     touched = union(place for place in later_hunks if place.removed & evidence.removed or place.added & evidence.added)

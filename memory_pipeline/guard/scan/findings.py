@@ -8,6 +8,7 @@ from pathlib import Path
 from memory_pipeline.git import git_bytes
 from memory_pipeline.guard.generated import is_generated_text
 from memory_pipeline.guard.lines import squashed
+from memory_pipeline.guard.log import redacted
 from memory_pipeline.guard.patches import read_blobs
 from memory_pipeline.guard.scan.candidates import Candidate, Walk
 from memory_pipeline.guard.scan.commits import Commit, load_commits
@@ -111,7 +112,12 @@ def _undeclared(candidate: Candidate) -> Finding | None:
     if is_declared(candidate.commit, candidate.earlier, path, removed + restored, only_removes=not restored):
         return None
     identity = finding_id(candidate.earlier.id, path, removed + restored)
-    return Finding(identity, candidate.commit, candidate.earlier, path, removed, restored)
+    return Finding(identity, candidate.commit, candidate.earlier, path, _redacted(removed), _redacted(restored))
+
+
+def _redacted(lines: list[str]) -> list[str]:
+    """Findings end up in CI logs and in the report."""
+    return redacted("\n".join(lines)).split("\n") if lines else []
 
 
 def _lines(body: bytes, sign: bytes, keys: Keys) -> list[str]:

@@ -3,41 +3,59 @@
 import re
 
 from memory_pipeline.guard.scan.candidates import Candidate
-from memory_pipeline.guard.scan.delta import NEARLY_ALL, Hunk, Keys, Undoing, union, weight
+from memory_pipeline.guard.scan.delta import Hunk, Keys, Undoing, union, weight
 
 _IMPORT = re.compile(rb"(?:import|from[\w.]+import|use[\w:]+::|#include|using|require)|\w*\"[\w.@/-]+\"$")
 _GRAM = 5
+_TINY, _SHORT = 8, 20
 
 
 def is_undoing(candidate: Candidate) -> bool:
-    found = candidate.undoing
-    is_merge = len(candidate.commit.parents) > 1
-    whole_file = found.share >= NEARLY_ALL
-    size = weight(found.removed) + weight(found.restored)
-    if candidate.patch.new_blob and candidate.patch.new_blob == candidate.earlier_patch.old_blob:
-        return not _moved(candidate)
-    if not candidate.earlier_patch.old_blob:
+    """Sizes are in characters. An author's own change on another branch takes stronger evidence than a teammate's."""
+    found, patch, earlier = candidate.undoing, candidate.patch, candidate.earlier_patch
+    if not earlier.old_blob:
         return _drops_new_file(candidate)
-    if not candidate.patch.new_blob or _moved(candidate):
+    if not patch.new_blob or _moved(candidate):
         return False
-    if is_merge:
-        return candidate.takes_one_side or (size >= 8 and (bool(found.restored) or not _rewritten(candidate)))
-    nearby, in_file = _other_work(candidate, found.around), _other_work(candidate, _sides(candidate))
-    same_author = candidate.commit.has_author_of(candidate.earlier)
-    if found.reverses:
-        if same_author:
-            return nearby.weight <= size if whole_file else _sides(candidate).weight == size and found.share >= 0.5
-        return whole_file or (nearby.weight <= size and (found.share >= 0.25 or weight(in_file.removed) <= size))
-    if not whole_file:
-        # Part of a change, only removed or only put back: telling only where little else in the file gives way.
-        if same_author or size < 20 or _only_imports(candidate):
-            return not same_author and _sides(candidate).weight == size
-        return not nearby.weight and weight(in_file.removed) <= size and not _only_comments(found)
+    if patch.new_blob == earlier.old_blob or candidate.takes_one_side:
+        return True
+    if len(candidate.commit.parents) > 1:
+        return found.size >= _TINY and (bool(found.restored) or not _rewritten(candidate))
+    judge = _is_reversal if found.reverses else _is_whole_undoing if found.is_whole else _is_partial_undoing
+    return judge(candidate, _other_work(candidate, found.around), _other_work(candidate, _sides(candidate)))
+
+
+def _is_reversal(candidate: Candidate, nearby: Hunk, in_file: Hunk) -> bool:
+    """Old lines are back in the place of new ones, which seldom happens by chance outside a wider rewrite."""
+    found = candidate.undoing
+    stands_out = nearby.weight <= found.size
+    if candidate.is_own_change:
+        return stands_out if found.is_whole else _is_all_it_does(candidate) and found.share >= 0.5
+    return found.is_whole or (stands_out and (found.share >= 0.25 or weight(in_file.removed) <= found.size))
+
+
+def _is_whole_undoing(candidate: Candidate, nearby: Hunk, in_file: Hunk) -> bool:
+    """All of an addition is gone, or all of a deletion is back, and not as part of reworking the code around it."""
+    found = candidate.undoing
     if found.restored:
-        return nearby.weight <= 4 * size and not (same_author and nearby.weight)
-    if weight(nearby.removed) > size / 4 or _rewritten(candidate):
+        return nearby.weight <= (0 if candidate.is_own_change else 4 * found.size)
+    if 4 * weight(nearby.removed) > found.size or _rewritten(candidate):
         return False
-    return not nearby.added or (not same_author and not in_file.removed)
+    return not nearby.added or not (candidate.is_own_change or in_file.removed)
+
+
+def _is_partial_undoing(candidate: Candidate, nearby: Hunk, in_file: Hunk) -> bool:
+    """The weakest sign, which tells only where little else in the file gives way."""
+    found = candidate.undoing
+    if candidate.is_own_change:
+        return False
+    if found.size < _SHORT or _only_imports(candidate):
+        return _is_all_it_does(candidate)
+    return not nearby.weight and weight(in_file.removed) <= found.size and not _only_comments(found)
+
+
+def _is_all_it_does(candidate: Candidate) -> bool:
+    return _sides(candidate).weight == candidate.undoing.size
 
 
 def _sides(candidate: Candidate) -> Hunk:
@@ -53,15 +71,18 @@ def _other_work(candidate: Candidate, lines: Hunk) -> Hunk:
 def _drops_new_file(candidate: Candidate) -> bool:
     if candidate.patch.new_blob or _moved(candidate):
         return False
-    return len(candidate.commit.parents) > 1 or not candidate.commit.has_author_of(candidate.earlier)
+    return len(candidate.commit.parents) > 1 or not candidate.is_own_change
 
 
 def _moved(candidate: Candidate) -> bool:
     """Whether the lines went to another file of the same commit, or came from one."""
     found = candidate.undoing
-    elsewhere = union(delta.sides for delta in candidate.whole_commit if delta.patch is not candidate.patch)
-    moved = weight(found.removed & elsewhere.added) + weight(found.restored & elsewhere.removed)
-    return 2 * moved > weight(found.removed) + weight(found.restored)
+    elsewhere = union(
+        Hunk(found.restored & delta.sides.removed, found.removed & delta.sides.added)
+        for delta in candidate.whole_commit
+        if delta.patch is not candidate.patch
+    )
+    return 2 * elsewhere.weight > weight(found.removed) + weight(found.restored)
 
 
 def _rewritten(candidate: Candidate) -> bool:

@@ -9,7 +9,7 @@ from memory_pipeline.guard import log as shared_log
 from memory_pipeline.guard.tools import named_path, visit_of
 from memory_pipeline.guard.visit import moment
 from memory_pipeline.guard.why import logged, mined
-from memory_pipeline.guard.why.commits import FileCommit, commits_behind, lines_ever_committed
+from memory_pipeline.guard.why.commits import FileCommit, commits_behind, lines_ever_committed, one_commit
 from memory_pipeline.guard.why.items import Item, Target
 from memory_pipeline.project import Project
 from memory_pipeline.recall.standing import standing_decisions
@@ -69,6 +69,15 @@ def account_of(project: Project, asked: str, most: int = MOST_ITEMS) -> Account:
     if not (decided or shipped or tried or (project.root / target.path).exists()):
         raise UserError(f"{target.path} is not in this checkout, its history or any session. Check the path.")
     return Account(target, [*decided[:most], *shipped, *tried[:most]], is_mined)
+
+
+def session_behind(project: Project, commit_id: str, path: str) -> Item | None:
+    """The commit, if a mined session is known to have made its change to the file."""
+    with warehouse.reading(project) as db:
+        for commit in one_commit(project.root, commit_id, path):
+            _credit(db, commit, item := _shipped(commit), mined.editing_turns(db, {path}))
+            return item if item.session_id else None
+    return None
 
 
 def _target(project: Project, asked: str) -> Target:

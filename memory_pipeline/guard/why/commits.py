@@ -41,6 +41,11 @@ def commits_behind(root: Path, target: Target, most: int) -> list[FileCommit]:
     return _log(root, f"--max-count={most}", *selection)
 
 
+def one_commit(root: Path, commit_id: str, path: str) -> list[FileCommit]:
+    """That commit's change to the file, on whichever branch it is."""
+    return _log(root, *PATCH_OPTIONS, "-U0", "--no-walk", commit_id, "--", f":(literal){path}")
+
+
 def _log(root: Path, *selection: str) -> list[FileCommit]:
     output = git_bytes(root, "log", _FORMAT, *_PLAIN, *selection, check=False)
     return [_commit(record) for record in output.split(b"\0\1")[1:] if record.count(b"\0") >= 4]
