@@ -85,8 +85,8 @@ def test_a_run_that_stops_midway_resumes(reader, another_reader, monkeypatch):
     undisturbed.run(*sessions)
     monkeypatch.setattr(ingest, "_BATCH_FILES", 1)
 
-    def two_then_stop(sources, rules):
-        yield from workers.read_all(sources[:2], rules)
+    def two_then_stop(sources, *how):
+        yield from workers.read_all(sources[:2], *how)
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
