@@ -1,6 +1,6 @@
 """Measures the gate as whole processes: its time on an edit that passes, and many sessions at once, some killed.
 
-    python benchmarks/guard_gate.py REPOSITORY FILE [--processes 16] [--rounds 30]
+    python -m benchmarks.guard_gate REPOSITORY FILE [--processes 16] [--rounds 30]
 
 Both run in a scratch clone. The log first gets 200 changes to FILE by 20 earlier sessions.
 """
@@ -18,6 +18,7 @@ import time
 from pathlib import Path
 
 from memory_pipeline.git import git
+from memory_pipeline.guard import log
 from memory_pipeline.project import Project
 from memory_pipeline.recall.index import refresh
 from memory_pipeline_tests.guard.agents import Agent
@@ -34,7 +35,7 @@ def timed(command, stdin, environment):
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, wall
 
 
-def time_gate(project, path, label):
+def time_gate(project, path, label, cached=True):
     file = project.root / path
     last = file.read_text().splitlines()[-1]
     call = {
@@ -44,9 +45,11 @@ def time_gate(project, path, label):
     event = json.dumps({"hook_event_name": "PreToolUse", "session_id": label, "cwd": str(project.root), **call})
     environment = os.environ | project.environment
     Agent(project, label).read(path)
-    pairs = [
-        (timed(HOOK, event, environment), timed([sys.executable, "-c", "pass"], "", environment)) for _ in range(40)
-    ]
+    pairs = []
+    for _ in range(40):
+        if not cached:
+            log.connect(project.state).execute("DELETE FROM cache WHERE key LIKE 'commits:%'")
+        pairs.append((timed(HOOK, event, environment), timed([sys.executable, "-c", "pass"], "", environment)))
     for index, clock in enumerate(("CPU", "wall")):
         gate, bare = (statistics.median(pair[side][index] for pair in pairs) * 1000 for side in (0, 1))
         print(f"{label}, {clock}: gate {gate:.1f} ms, python -c pass {bare:.1f} ms: {gate / bare:.1f} times")
@@ -65,6 +68,7 @@ def main():
         git(scratch, "clone", "-q", "--shared", str(options.repository.resolve()), "clone")
         refresh(project)
         time_gate(project, options.file, "empty log")
+        time_gate(project, options.file, "a branch has just moved", cached=False)
         file = project.root / options.file
         for session in range(20):
             agent = Agent(project, f"earlier-{session}")

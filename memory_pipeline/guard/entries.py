@@ -9,6 +9,8 @@ from memory_pipeline.guard.visit import Visit
 
 EDIT, SHELL = "edit", "shell"
 CLAIM, REASON, HELD, REFUSED, LOSS, RECOVERY = "claim", "reason", "held", "refused", "loss", "recovery"
+DISCARD = "discard"
+"""A git command took uncommitted lines out of a file."""
 COMMIT = "commit"
 """A change known from git alone. It is never logged."""
 
@@ -112,6 +114,12 @@ def reason_stated_at(visit: Visit, path: str, *, by_anyone: bool = False) -> flo
         (visit.recent_since, visit.session_id, by_anyone, visit.root),
     )
     return max((at for pattern, at in rows if checkout.covers(pattern, path)), default=0.0)
+
+
+def was_discarded(visit: Visit, change: Change) -> bool:
+    """Whether the session that made a change has since had git take it out."""
+    query = "SELECT 1 FROM entries WHERE path = ? AND at >= ? AND kind = ? AND session_id = ?"
+    return visit.log.execute(query, (change.path, change.at, DISCARD, change.session_id)).fetchone() is not None
 
 
 def _holds_secrets(path: str) -> bool:

@@ -121,9 +121,10 @@ class _PendingCommit:
             and not _edited_away(conflict, [c for c in logged if c.session_id == conflict.change.session_id])
         ]
         for loss in recovery.losses(visit, path, checkout.read_text(visit.root, path) or ""):
-            if sessions.is_live(visit, loss.change.session_id) and all(
-                c.change.entry_id != loss.change.entry_id for c in found
-            ):
+            is_wanted = sessions.is_live(visit, loss.change.session_id) and not entries.was_discarded(
+                visit, loss.change
+            )
+            if is_wanted and all(conflict.change.entry_id != loss.change.entry_id for conflict in found):
                 found.append(Conflict(loss.change))
                 found[-1].removed.update(value for value in loss.hunk.added if value > 0)
         return [

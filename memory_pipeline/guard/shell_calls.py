@@ -112,6 +112,8 @@ class ShellCall:
                 entries.append_change(visit, entries.SHELL, path, hunks, recording.added_texts(hunks, text))
                 if sessions.last_view(visit, path)[1] == lines.checksum(old):
                     sessions.note_view(visit, path, lines.checksum(new))
+            elif hunks and path in was_dirty:
+                entries.append(visit, entries.DISCARD, path)
             recording.remember(visit, path, new)
         return losses
 

@@ -117,3 +117,11 @@ def test_the_drill_fails_when_edits_are_not_hooked(shop):
     settings = next((shop.root / ".claude").glob("settings*.json"))
     settings.write_text(settings.read_text().replace('"PreToolUse"', '"Notification"'))
     assert "NOT caught" in cli(shop, "guard", "drill", expect=1).stdout
+
+
+def test_lost_uncommitted_work_stops_a_commit_unless_its_own_session_dropped_it(guarded, other, fixer):
+    (guarded.root / FILE).write_text(BUGGY + MORE)
+    assert "silently undoes" in committing(other)
+    fixer.shell("git reset --hard")
+    (guarded.root / FILE).write_text(BUGGY + MORE)
+    assert committing(other) == ""

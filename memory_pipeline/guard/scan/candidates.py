@@ -12,6 +12,7 @@ from memory_pipeline.guard.scan.commits import Commit
 from memory_pipeline.guard.scan.delta import Delta, Hunk, Undoing, net, undoing
 
 _MERGES_PER_READ = 400
+_MOST_PER_FILE = 500
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,6 +102,7 @@ class Walk:
                 self._history[patch.path] = [*self._history[patch.old_path], *self._history[patch.path]]
             if patch.body:
                 self._history[patch.path].append((commit, delta))
+                del self._history[patch.path][:-_MOST_PER_FILE]
 
     def _note_merge(self, commit: Commit, sides: list[list[FilePatch]], masks: list[int]) -> None:
         for index, patches in enumerate(sides):

@@ -26,7 +26,7 @@ _CODE_NAME = re.compile(r"\b(?:[A-Za-z][a-z0-9]+[A-Z]|[A-Za-z0-9]+_)\w{3,}|--[a-
 _LINES_PER_MENTION = 8
 _MOST_LINES, _MOST_BODY = 200, 8000
 _HASH = re.compile(r"\b(?=[a-f]*\d)[0-9a-f]{7,64}\b")
-_REVERTED_HASH = re.compile(r"reverts? commit ([0-9a-f]{7,64})", re.IGNORECASE)
+_REVERTED_HASH = re.compile(r"reverts? (?:commit )?[0-9a-f]{7,64}\b", re.IGNORECASE)
 _TRAILER = re.compile(r"^(?!Reverts|Undoes)[A-Z][\w]*(?:-\w+)+: .*$", re.MULTILINE)
 _CLAUSE_END = re.compile(r"\n\s*(?:[-*\n]|$)|[.;] |\n(?=[A-Z])")
 _OBJECT_END = re.compile(r"[,;(:]| (?:with|from|because|since|as|in|for|that|which|now|and) ")

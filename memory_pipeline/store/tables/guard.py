@@ -10,7 +10,7 @@ class GuardEntry(Row, kw_only=True):
 
     entry_id: Annotated[int, "Its order in the log"]
     timestamp: Annotated[datetime, "When it happened"]
-    kind: Annotated[str, "A change: edit or shell. Otherwise claim, reason, held, refused, loss or recovery"]
+    kind: Annotated[str, "A change: edit or shell. Otherwise claim, reason, held, refused, loss, discard or recovery"]
     session_id: Annotated[str, "The session that acted"]
     agent: Annotated[str, "Its program"]
     worktree: Annotated[str, "The checkout's folder"]
