@@ -52,6 +52,7 @@ def test_a_dry_run_shows_the_diff_and_apply_writes_it(project):
         ({}, ["AGENTS.md"], ["pay/AGENTS.md"]),
         ({"AGENTS.md": "A b"}, ["AGENTS.md"], ["pay/AGENTS.md"]),
         ({".claude/CLAUDE.md": "A b"}, [".claude/CLAUDE.md"], [".claude/rules/memory-pipeline-pay.md"]),
+        ({"CLAUDE.md": "A b", ".gitignore": ".claude/"}, ["CLAUDE.md"], ["pay/CLAUDE.md"]),
         ({"CLAUDE.md": "A b", "pay/CLAUDE.md": "C d"}, ["CLAUDE.md"], ["pay/CLAUDE.md"]),
         (
             {"AGENTS.md": "A b", "CLAUDE.md": "@AGENTS.md\n\nMore.\n"},

@@ -14,7 +14,6 @@ from memory_pipeline.store.tables.curation import HealthFinding, KnownMatch, Kno
 from memory_pipeline.text.words import cut_middle
 
 _IGNORED_IN = 2
-_LIKELY_A_RULE = 0.4
 _SAME_LINE = 0.75
 _GIT_STEP = re.compile(r"\b(?:commit|push|merge|pull request|PR)\w*", re.IGNORECASE)
 _COMMAND = re.compile(r"`\S+ [^`]+`|\b(?:run|command)", re.IGNORECASE)
@@ -100,9 +99,9 @@ class Evidence:
         sightings = defaultdict(list)
         for memory_id, witness, moment in self.db.tuples(
             """SELECT memory_id, witness_id, timestamp FROM grouped_memories JOIN shards USING (shard_id)
-               WHERE (kind = 'pitfall' OR kind IN ('rule', 'decision') AND (outright OR strength >= ?))
-                 AND timestamp IS NOT NULL""",
-            [_LIKELY_A_RULE],
+               LEFT JOIN human_corrections USING (session_id, message_id)
+               WHERE (kind = 'pitfall' OR kind IN ('rule', 'decision') AND (outright OR is_correction))
+                 AND timestamp IS NOT NULL"""
         ):
             sightings[memory_id].append((witness, moment))
         shown_by = defaultdict(list)

@@ -21,7 +21,8 @@ _PATTERNS = (
     ".github/copilot-instructions.md",
     ".github/instructions/**/*.instructions.md",
 )
-_NOT_OURS = re.compile(r"(?:^|/)(?:node_modules|vendor|third_party|testdata|fixtures|__fixtures__|templates)/")
+# Instruction files in these are samples, or other people's.
+FOREIGN_FOLDER = re.compile(r"(?:^|/)(?:node_modules|vendor|third_party|testdata|fixtures|__fixtures__|templates)/")
 _AGENT_FOLDER = re.compile(r"(?:^|/)\.(?:claude|cursor|github)(?:/.*)?$")
 _IMPORT = re.compile(r"(?<!\S)@([\w./-]*\w)")
 _SCOPE = re.compile(r"""^(?:paths|globs|applyTo):\s*(?:-\s*)?["'\[\s]*([^\s"',\]]*)""", re.MULTILINE)
@@ -44,7 +45,7 @@ def instruction_files(root: Path) -> list[InstructionFile]:
     """Each file once, however many links and imports lead to it. None lies outside the checkout."""
     patterns = [f":(glob){pattern}" for pattern in _PATTERNS]
     listed = git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", *patterns).split("\0")
-    names = {name for name in listed if name and not _NOT_OURS.search(name)} | set(_NAMES)
+    names = {name for name in listed if name and not FOREIGN_FOLDER.search(name)} | set(_NAMES)
     found: dict[str, InstructionFile] = {}
     for name in sorted(names, key=lambda name: (name.count("/"), name)):
         for path in with_imports(root, name):

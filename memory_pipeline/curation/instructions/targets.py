@@ -9,7 +9,13 @@ from pathlib import Path
 
 from memory_pipeline.curation.health.checkout import Paths
 from memory_pipeline.curation.instructions.block import BEGIN
-from memory_pipeline.curation.instructions.files import instruction_files, read_source, real_path, with_imports
+from memory_pipeline.curation.instructions.files import (
+    FOREIGN_FOLDER,
+    instruction_files,
+    read_source,
+    real_path,
+    with_imports,
+)
 from memory_pipeline.git import git
 from memory_pipeline.text.ids import content_id
 
@@ -51,14 +57,17 @@ class Targets:
 
     def for_region(self, region: str) -> list[Target]:
         """Nested files where the agent loads them, scoped rules where it has those. Empty if it can have neither."""
-        if not _PLAIN_FOLDER.fullmatch(region) or region not in self._tracked_folders:
+        is_ours = region in self._tracked_folders and not FOREIGN_FOLDER.search(f"{region}/")
+        if not is_ours or not _PLAIN_FOLDER.fullmatch(region):
             return []
         roots = {target.path for target in self.for_root}
         has_agents = self._has("AGENTS.md") or "AGENTS.md" in roots
         nested = ["AGENTS.md"] if has_agents else []
         nested += ["GEMINI.md"] if self._has("GEMINI.md") else []
         uses_claude = bool(self._claude_file) or f"{_CLAUDE_RULES}/{_OWN_NAME}.md" in roots
-        nested += ["CLAUDE.md"] if (has_claude := self._has(f"{region}/CLAUDE.md")) else []
+        # A rule that git ignores would reach nobody else.
+        has_claude = self._has(f"{region}/CLAUDE.md") or bool(self._claude_file and self._ignores_claude_rules)
+        nested += ["CLAUDE.md"] if has_claude else []
         targets = [Target(path) for path in self._fewest([f"{region}/{name}" for name in nested])]
         name = f"{_OWN_NAME}-{self._slug(region)}"
         if uses_claude and not has_claude:
@@ -95,6 +104,10 @@ class Targets:
     @cached_property
     def _tracked_folders(self) -> set[str]:
         return Paths(git(self.root, "ls-files", "-z").split("\0")).folders
+
+    @cached_property
+    def _ignores_claude_rules(self) -> bool:
+        return bool(git(self.root, "check-ignore", f"{_CLAUDE_RULES}/{_OWN_NAME}.md", check=False))
 
     def _has(self, *names: str) -> bool:
         return any(os.path.lexists(self.root / name) for name in names)

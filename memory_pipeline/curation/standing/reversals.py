@@ -13,8 +13,8 @@ from memory_pipeline.store.tables.memories import Memory
 from memory_pipeline.text.words import cut_middle
 
 _CHANGE_OF_RULE = re.compile(
-    r"\b(?:any ?more|no longer|from now on|going forward|(?:chang|switch|mov)(?:ed|ing) (?:to|from|the))\b"
-    r"|不再|改用|改成",
+    r"\b(?:any ?more|instead|no longer|from now on|going forward|(?:chang|switch|mov)(?:ed|ing) (?:to|from|the))\b"
+    r"|\b(?:we|please|let['’]s|now|actually,?) use\b|不再|改用|改成",
     re.I,
 )
 
@@ -32,13 +32,19 @@ class _Side:
         return f'{who} said{when}: "{cut_middle(self.memory.text, 200)}" ({self.memory.memory_id})'
 
 
-def settle_reversals(catalogue: Catalogue, pairs: Iterable[tuple[str, str]], shards_of: ShardsOf) -> list[Reversal]:
-    """Gives each side its status and reason."""
-    ids = sorted({tuple(sorted(pair)) for pair in pairs if pair[0] != pair[1] and set(pair) <= catalogue.by_id.keys()})
-    sides = [sorted((_side(catalogue, i, shards_of) for i in pair), key=lambda side: side.last_said) for pair in ids]
-    counted = [(older, newer) for older, newer in sides if _counts(older, newer)]
+def settle_reversals(
+    catalogue: Catalogue, pairs: Iterable[tuple[str, str, bool]], shards_of: ShardsOf
+) -> list[Reversal]:
+    """Gives each side its status and reason. Each pair comes with whether a model found it."""
+    counted: dict[tuple[str, ...], tuple[_Side, _Side]] = {}
+    for first, second, is_judged in sorted(pairs):
+        ids = tuple(sorted({first, second} & catalogue.by_id.keys()))
+        if len(ids) == 2:
+            older, newer = sorted((_side(catalogue, i, shards_of) for i in ids), key=lambda side: side.last_said)
+            if _counts(older, newer, is_judged=is_judged):
+                counted[ids] = older, newer
     reversals = []
-    for older, newer in sorted(counted, key=lambda pair: pair[1].last_said):
+    for older, newer in sorted(counted.values(), key=lambda pair: pair[1].last_said):
         # Someone else's word counts as a reversal only if it was approved, or announces a change.
         has_say = newer.approved or newer.people & older.people or _CHANGE_OF_RULE.search(newer.memory.text)
         supersedes = newer.last_said > older.last_said and bool(has_say)
@@ -59,12 +65,15 @@ def settle_reversals(catalogue: Catalogue, pairs: Iterable[tuple[str, str]], sha
     return reversals
 
 
-def _counts(older: _Side, newer: _Side) -> bool:
-    """A dismissed statement reverses nothing. Nor does a weak one, unless it is a plain order from the same person."""
+def _counts(older: _Side, newer: _Side, *, is_judged: bool) -> bool:
+    """Whether the pair is sure enough to act on. A dismissed statement reverses nothing."""
     if "dismissed" in (older.memory.status, newer.memory.status):
         return False
-    is_order = DIRECTIVE.search(newer.memory.text) or _CHANGE_OF_RULE.search(newer.memory.text)
-    return newer.memory.status != "candidate" or bool(is_order and newer.people & older.people)
+    if is_judged or newer.approved:
+        return True
+    if not (DIRECTIVE.search(newer.memory.text) or _CHANGE_OF_RULE.search(newer.memory.text)):
+        return False
+    return newer.memory.status != "candidate" or bool(newer.people & older.people)
 
 
 def _side(catalogue: Catalogue, memory_id: str, shards_of: ShardsOf) -> _Side:

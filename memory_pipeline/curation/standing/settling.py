@@ -40,8 +40,10 @@ def settle(context: StageContext, memories: list[Memory], shards_of: ShardsOf) -
     home = {link.entry_id: link.memory_id for link in catalogue.attached.values() if not link.is_rewording}
     matches = written.match([memory for memory in catalogue.memories if memory.status != "dismissed"], space, home)
     _mark_known(catalogue, matches, known, home)
-    opposites = [(m.memory_id, home[m.known_id]) for m in matches if m.relation == "opposite" and m.known_id in home]
-    opposites += db.tuples("SELECT memory_id, other_id FROM memory_conflicts")
+    opposites = [
+        (m.memory_id, home[m.known_id], False) for m in matches if m.relation == "opposite" and m.known_id in home
+    ]
+    opposites += db.tuples("SELECT memory_id, other_id, call_id IS NOT NULL FROM memory_conflicts")
     reversals = settle_reversals(catalogue, opposites, shards_of)
     mark_stale(context, catalogue)
     _apply_feedback(catalogue, home, shards_of, space)
