@@ -4,8 +4,11 @@ from memory_pipeline.curation import decisions
 from memory_pipeline.curation.catalogue import load_catalogue
 from memory_pipeline.errors import UserError
 from memory_pipeline.forgetting.forget import forget
+from memory_pipeline.guard import log as hook_log
 from memory_pipeline.settings import save_setting
 from memory_pipeline.store.forgotten import Forgotten
+from memory_pipeline_tests.hook_client import Agent
+from memory_pipeline_tests.scripted_model import MODEL, Server
 from memory_pipeline_tests.support import cli, commit, query, run_stages
 from memory_pipeline_tests.transcripts import ClaudeSession
 
@@ -79,6 +82,22 @@ def test_model_requests_are_purged_too(team, what):
     assert query(team, waiting, [PRIVATE])
     forget(team, *what)
     assert query(team, waiting, [PRIVATE]) == [] and holding(team, PRIVATE) == []
+
+
+@pytest.mark.parametrize("what", [(["private-session"], [], []), ([], [], [PRIVATE])])
+def test_model_answers_and_the_hook_log_are_purged_and_the_spending_stays(team, monkeypatch, what):
+    agent = Agent(team, session="private-session")
+    agent.prompt(RULE)
+    agent.write("gateway.py")
+    with Server() as server:
+        server.point_at(monkeypatch)
+        run_stages(team, model=MODEL, prices={MODEL: (4, 20)})
+    assert query(team, "FROM llm_calls WHERE contains(prompt, ?)", [PRIVATE])
+    assert any(name.startswith(hook_log.FILE_NAME) for name in holding(team, PRIVATE))
+    spending = query(team, "SELECT call_id, cost_usd FROM llm_calls ORDER BY call_id")
+    forget(team, *what)
+    assert holding(team, PRIVATE) == []
+    assert query(team, "SELECT call_id, cost_usd FROM llm_calls ORDER BY call_id") == spending
 
 
 def test_forgetting_works_before_the_first_run(team):

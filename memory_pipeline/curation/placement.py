@@ -49,7 +49,7 @@ def lay_out(memories: Sequence[Memory], targets: Targets, room: int, *, spill: b
 
 def team_memories(catalogue: Catalogue) -> list[Memory]:
     """The team's approvals, best attested first. The order comes from the ledger, so it is the same for everyone."""
-    approved = sorted(catalogue.ledger.approved, key=lambda e: (bool(e.evidence), -e.sessions, e.time, e.entry_id))
+    approved = sorted(catalogue.ledger.approved, key=lambda e: (e.sessions > 0, -e.sessions, e.time, e.entry_id))
     memories = [catalogue.by_id[catalogue.home(entry.memory_id)] for entry in approved if not entry.personal]
     return list({(memory.text, memory.region): memory for memory in memories}.values())
 
