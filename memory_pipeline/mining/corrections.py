@@ -1,5 +1,6 @@
 """The `human_corrections` stage: which of a person's turns push back, and what in them should last."""
 
+from memory_pipeline.mining.repetition import repeated_instructions
 from memory_pipeline.mining.screening import REDONE, Screened, screen_and_extract
 from memory_pipeline.stage import Outcome, StageContext
 from memory_pipeline.store.tables.memories import Shard
@@ -24,6 +25,7 @@ def mine_corrections(context: StageContext) -> Outcome:
 
 
 def sightings(context: StageContext) -> list[Shard]:
+    extracted = context.db.select(RuleExtraction, "ORDER BY session_id, message_id, text")
     return [
         Shard(
             shard_id=content_id(row.kind, row.session_id, row.message_id, row.text),
@@ -39,7 +41,7 @@ def sightings(context: StageContext) -> list[Shard]:
             strength=row.strength,
             outright=row.outright,
         )
-        for row in context.db.select(RuleExtraction, "ORDER BY session_id, message_id, text")
+        for row in (*extracted, *repeated_instructions(context.db))
     ]
 
 

@@ -41,7 +41,10 @@ def load_passages(db: Database, session_ids: Sequence[str], speaker: Speaker) ->
     for call in db.select(ToolCall, chosen, [list(session_ids)]):
         events[call.session_id].append(call)
     read = _human_passages if speaker == "human" else _agent_passages
-    return [passage for session_id in session_ids for passage in read(_turns(events[session_id]))]
+    passages = [passage for session_id in session_ids for passage in read(_turns(events[session_id]))]
+    # A subagent's last word is read as the report in its parent's session, and only there.
+    subagents = set(db.column("SELECT session_id FROM sessions WHERE is_subagent"))
+    return [passage for passage in passages if not (passage.closes_turn and passage.session_id in subagents)]
 
 
 def _turns(events: list[Message | ToolCall]) -> list[_Turn]:

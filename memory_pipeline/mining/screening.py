@@ -8,7 +8,8 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from memory_pipeline.mining.classifier.builtin import BuiltinTiers
+from memory_pipeline.mining.classifier.model import Classifier
+from memory_pipeline.mining.classifier.statements import statements
 from memory_pipeline.mining.model_results import model_answers
 from memory_pipeline.mining.model_tiers.factories import extract_for, screen_for
 from memory_pipeline.mining.passages import load_passages
@@ -18,6 +19,7 @@ from memory_pipeline.store.tables.memories import Tier
 from memory_pipeline.text.ids import content_id
 from memory_pipeline.text.words import one_line
 
+_LEAST_FROM_MODEL = 0.2
 REDONE = "session_id IN (SELECT unnest(?)) OR session_id NOT IN (SELECT session_id FROM sessions)"
 """The rows that a stage replaces, given the sessions that it has just read."""
 
@@ -41,24 +43,26 @@ def screen_and_extract(
 ) -> Outcome:
     """Hands `store` the sessions that were read and their results. A session stays pending while a message waits."""
     db = context.db
-    builtin = BuiltinTiers(speaker)
+    classifier = Classifier.load(speaker)
     screen, extract = screen_for(context, speaker), extract_for(context, speaker)
-    version = content_id(builtin.version, screen.version if screen else "", extract.version if extract else "")
+    version = content_id(classifier.version, screen.version if screen else "", extract.version if extract else "")
     session_ids = context.pending_sessions(stage, version)
     passages = load_passages(db, session_ids, speaker)
 
-    readings = {}
+    scores: dict[tuple[str, str], Done[Scores]] = {}
+    quotations: dict[tuple[str, str], list[Statement]] = {}
     for done, passage in enumerate(passages, start=1):
-        readings[passage.key] = builtin.read(passage)
+        reading = classifier.read(passage)
+        scores[passage.key], quotations[passage.key] = Done(reading.scores), statements(reading)
         context.progress(f"Screening {speaker} messages", done, len(passages))
-    scores = {key: Done(reading.scores) for key, reading in readings.items()}
 
     def best_first(candidates: Sequence[Passage]) -> list[Passage]:
         return sorted(candidates, key=lambda passage: -scores[passage.key].value.p_lasting)
 
     screened = model_answers(db, "screen", Scores, screen, passages, best_first(passages))
     scores |= screened.latest
-    kept = {p.key for p in passages if builtin.keeps(p, scores[p.key].value, by_model=p.key in screened.latest)}
+    kept = {p.key for p in passages if p.key not in screened.latest and classifier.keeps(p, scores[p.key].value)}
+    kept |= {key for key, answer in screened.latest.items() if answer.value.p_lasting >= _LEAST_FROM_MODEL}
     # What the screen has yet to decide on is not paid for a second time in the meantime.
     ready = kept - {(row.session_id, row.message_id) for row in screened.open}
     wanted = best_first([passage for passage in passages if passage.key in ready])
@@ -67,7 +71,7 @@ def screen_and_extract(
     results = []
     for passage in passages:
         key = passage.key
-        found = extracted.latest.get(key) or Done(builtin.extract(readings[key]) if key in kept else [])
+        found = extracted.latest.get(key) or Done(quotations[key] if key in kept else [])
         results.append(
             Screened(
                 passage=passage,
@@ -88,10 +92,10 @@ def screen_and_extract(
     return Outcome(counts, waiting=len(still_open))
 
 
-def _checked(statements: list[Statement], passage: Passage) -> list[Statement]:
+def _checked(found: list[Statement], passage: Passage) -> list[Statement]:
     """The statements that the passage bears out, once each."""
     checked: dict[str, Statement] = {}
-    for statement in statements:
+    for statement in found:
         text = one_line(statement.text)
         if text and statement.quote.strip() and statement.quote in passage.text:
             checked.setdefault(text, replace(statement, text=text))

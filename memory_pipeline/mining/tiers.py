@@ -11,7 +11,7 @@ Speaker = Literal["human", "agent"]
 StatementKind = Literal["rule", "fact", "decision"]
 T = TypeVar("T")
 
-SENT_LIMITS: dict[Speaker, int] = {"human": 600, "agent": 1200}
+SENT_LIMITS: dict[Speaker, int] = {"human": 600, "agent": 800}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,6 +13,8 @@ _AFTER_A_PRONOUN = (
     r"in|to|as|on|for|with|into|too|and|but|so|again|first"
 )
 _POINTER = rf"(?:this|these|those)(?=\W*$|[,.]| (?:{_AFTER_A_PRONOUN})\b)"
+_NOT_GENERAL = r"(?!.*\b(?:always|never|every|each|whenever|when|before|after|as you go|not|don['’]?t)\b)"
+_NO_DIRECTIVE = r"(?!.*(?:\b(?:always|never|should|must|only|not|no|avoid|use|keep|make sure|ensure|to be)|n['’]?t)\b)"
 OPENS_ON_PRONOUN = re.compile(
     r"^(?:(?:this|that|these|those|it|its|they|them|both|either|neither|which|otherwise|instead|same|because)\b|"
     r"[這这那它그]|それ|これ)",
@@ -33,7 +35,9 @@ def _flaw(factor: float, *alternatives: str) -> Flaw:
 _FLAWS = {
     "question": _flaw(0.35, r"[?？]", r"^(?:why|what|how|is|are|does|did|should)\b", r"還是說|还是说|嗎|吗"),
     "opens on a pronoun": Flaw(0.55, OPENS_ON_PRONOUN),
-    "pronoun too early to have a referent": _flaw(0.6, rf"^(?:\S+ ){{1,4}}(?:it|them|{_POINTER}|that(?=\W*$|[,.]))\b"),
+    "pronoun too early to have a referent": _flaw(
+        0.6, rf"^(?:[\w'’]+ ){{1,4}}(?:it|them|{_POINTER}|that(?=\W*$|[,.]| (?:to|in|into|as|on|for|with)\b))\b"
+    ),
     "points at something": _flaw(
         0.7,
         rf"\b{_POINTER}",
@@ -41,13 +45,23 @@ _FLAWS = {
         r"\b(?:this|these|that|those) (?!repo|project|codebase|app|machine|the\b|a\b|we\b|you\b|is\b|are\b|it\b)"
         r"(?:pr|branch|change|fix|test|bug|issue|one|case|feature|plan|comment|file|field|function|part)",
     ),
+    "fragment": _flaw(
+        0.55,
+        r"^(?:like|such as|for example|e\.?g|i\.?e|q:|not just|even though|to be fair|no i mean|i mean)",
+        r"^instead of [^,]{0,25}$",
+        r"^[^\w`\"'@./$~-]",
+        r"^[^(]*\)|\([^)]*$",
+        r"\b(?:and|or|but|the|to|of|with|is|are|following|these|like)\.$|然後$|然后$",
+    ),
     "numbered item": _flaw(
         0.5,
         r"\b(?:option|approach|step|task|phase|point|item|issue|finding|pr|case|commit|do) #?(?:\d+|[b-d])\b",
         r"#\d",
     ),
     "log or table": _flaw(
-        0.3, r"\||[{};]\s*$|\d\d:\d\d:\d\d|\.\w{1,4}:\d+:\d|^\W*(?:error|warning|fatal|fail)\b.?:|[⏺⎿❯│✓✗]|\[REDACTED"
+        0.3,
+        r"\||[{};]\s*$|\d\d:\d\d:\d\d|\.\w{1,4}:\d+:\d|^\W*(?:error|warning|fatal|fail)\b.?:",
+        r"[⏺⎿❯│✓✗\ue000-\uf8ff]|\[REDACTED|^(?:--|\$ )\S+$",
     ),
     "one machine or moment": _flaw(
         0.6, r"/(?:Users|home|tmp)/|\b(?=[a-f]*\d)[0-9a-f]{7,40}\b|https?://|\blines? \d|\.\w{1,4}:\d|\[image|\s@\S"
@@ -56,19 +70,32 @@ _FLAWS = {
 _FLAWS_OF: dict[Speaker, dict[str, Flaw]] = {
     "human": {
         "for now": _flaw(0.6, r"\b(?:now(?! on)|this time|just this once|for the moment|today|tomorrow|yet|still)\b"),
+        "piece of work": _flaw(
+            0.75,
+            rf"^{_NOT_GENERAL}(?:(?:we|you)(?: just)? (?:should|need to|can) )?(?:add|create|move|put|start|open)\b",
+        ),
+        "tells no one what to do": _flaw(0.65, rf"^{_NO_DIRECTIVE}(?:\S+ ){{1,4}}(?:is|are|has|have|can have)\b"),
+        "this turn only": _flaw(0.55, r"\b(?:change|do|touch|check|implement) anything\b|\blet me know\b"),
+        "rambles": _flaw(
+            0.75, r"\w\.\.+ ?\w", r"\b(?:stuff|kinda|sort of|like just|something like|or something|etc)\b"
+        ),
+        "wish": _flaw(0.75, r"^(?:i|we)(?: also| really)? (?:want|need|would like|do ?n['’]?o?t need)\b|^i['’]d like"),
         "unsure": _flaw(0.7, r"\b(?:maybe|perhaps|not sure|i wonder|wondering|i guess|might|probably|could)\b"),
         "errand": _flaw(
             0.6,
             r"^(?:check|look|take a look|have a look|investigate|analy[sz]e|explain|tell me|show me|review|fix)\b",
-            r"^(?:continue|remove|delete|rename|change|revert|try|think|reflect|find|implement|go)\b",
+            r"^(?:continue|remove|delete|drop|rename|change|revert|try|think|reflect|mark|find|implement|go|only do)\b",
+            r"^(?:we|it|you) (?:should |can |need to )?also\b",
         ),
         "story": _flaw(
             0.6,
             r"\bi (?:noticed|see|saw|can['’]?t|tried|just|did|was|am|have|had|got|ran|thought|need|asked?)\b",
+            r"\bi (?:wanted|actually)\b",
             r"\b(?:i['’]m|you (?:did|didn['’]?t|said|wrote|tried|added)|was|were|looking at|seems|looks)\b",
+            r"\b(?:fails|(?:is|are) failing|failed|isn['’]?t (?:really )?\w+ing)\b",
         ),
         # Typography that people do not type: it was pasted from a model's plan or review.
-        "pasted": _flaw(0.5, r"[—→]|^(?:high|medium|low|critical|minor|nit|p\d)\b\W*:|^consider\b"),
+        "pasted": _flaw(0.5, r"[—→…]|^(?:high|medium|low|critical|minor|nit|p\d)\b\W*:|^consider\b"),
     },
     "agent": {
         "own doings": _flaw(0.4, r"\b(?:let me|let's|i|my|i'll|i've|we need|we should|we could)\b"),
@@ -80,7 +107,8 @@ _FLAWS_OF: dict[Speaker, dict[str, Flaw]] = {
         "unnamed subject": _flaw(
             0.7, r"\b(?:the|our) (?:tests?|code|function|check|error|issue|problem|bug|comment|reviewer)\b"
         ),
-        "fragment": _flaw(0.6, r"^(?:even though|although|while|whereas)\b[^,]*$"),
+        "listing": _flaw(0.5, r"^(?:\S+ ){1,4}[—–-] ", r"^\S+(?: \(.*?\))?: ", r"(?:`code`(?:, | and |, and )){3}"),
+        "this run": _flaw(0.6, r"\b(?:failed|expected \d|got \d|used|had|caused|returned|fixed|added)\b"),
     },
 }
 _FEWEST_TERMS: dict[Speaker, int] = {"human": 3, "agent": 7}

@@ -3,22 +3,41 @@
 import math
 import os
 from dataclasses import dataclass
-from functools import cache
+from functools import cached_property
 from itertools import repeat
 from pathlib import Path
 
 import msgspec
 
 from memory_pipeline.errors import UserError
-from memory_pipeline.mining.classifier.features import Features, message_features, sentence_features
+from memory_pipeline.mining.classifier.features import Features, is_foreign_message, message_features, sentence_features
+from memory_pipeline.mining.classifier.tokens import FOREIGN_LETTER
+from memory_pipeline.mining.classifier.tuned_encoder import TunedEncoder
 from memory_pipeline.mining.classifier.units import Unit, units
 from memory_pipeline.mining.tiers import Passage, Scores, Speaker
+from memory_pipeline.text.ids import content_id
 
 FOLDER_VARIABLE = "MEMORY_PIPELINE_CLASSIFIER"
 SHIPPED = Path(__file__).parent / "trained"
 WEIGHTS_FILE = "weights.json"
+ENCODED = "lasting, with the encoder"
 WEIGHT_UNIT = 0.001
-NO_SENTENCE = -6.0
+# Raise it when a change to the code in this package changes a score or a statement.
+_CODE_VERSION = "4"
+_FEWEST_FOREIGN_LETTERS = 5
+_NO_SENTENCE = -6.0
+# The encoder costs as much as all the rest, so it does not see what the linear models are sure is nothing.
+_LEAST_FOR_ENCODER = -4.5
+
+STANDING_CUES = {"always", "never", "future", "remember", "prohibit", "custom", "repeated", "deliberate"}
+_CUE_FAMILIES: dict[Speaker, dict[str, set[str]]] = {
+    "human": {
+        "standing": STANDING_CUES,
+        "obliges": {"must", "prefer"},
+        "way of working": {"process", "checks", "craft"},
+    },
+    "agent": {},
+}
 
 Signals = dict[str, float]
 """The log-odds that the parts of the classifier give one message."""
@@ -60,8 +79,8 @@ class SpeakerModel(msgspec.Struct):
 class Reading:
     passage: Passage
     units: list[Unit]
-    unit_log_odds: list[float]
-    """That each unit is the one that carries a rule or fact."""
+    p_units: list[float]
+    """The probability that each unit states a rule or fact."""
     scores: Scores
 
 
@@ -75,29 +94,82 @@ def expected_yield(passage: Passage, p_lasting: float) -> float:
 
 
 # A message is sent with its context, so even the shortest costs something.
-_OVERHEAD: dict[Speaker, int] = {"human": 60, "agent": 1000}
+_OVERHEAD: dict[Speaker, int] = {"human": 150, "agent": 400}
 
 
-def read(model: SpeakerModel, passage: Passage) -> Reading:
-    found = units(passage)
-    unit_log_odds = [model.sentence.log_odds(sentence_features(passage, unit)) for unit in found]
-    features = message_features(passage, found)
-    signals = {name: linear.log_odds(features) for name, linear in model.message.items()}
-    signals["sentence"] = max(unit_log_odds, default=NO_SENTENCE)
-    p = {name: round(blend.probability(signals), 4) for name, blend in model.blends.items()}
-    return Reading(passage, found, unit_log_odds, Scores(p_lasting=p["lasting"], p_correction=p.get("correction", 0.0)))
+def unit_signals(passage: Passage, found: list[Unit], log_odds: list[float], scores: Scores) -> list[Signals]:
+    p = min(max(scores.p_lasting, 0.001), 0.999)
+    prose = sum(len(unit.sentence.text) for unit in found)
+    of_message = {"message": math.log(p / (1 - p)), "length": min(2.0, math.log(max(1.0, prose / 200)))}
+    best = max(log_odds, default=0.0)
+    return [
+        of_message
+        | {"own": own, "behind the best": own - best}
+        | {name: float(not unit.cues.isdisjoint(cues)) for name, cues in _CUE_FAMILIES[passage.speaker].items()}
+        for unit, own in zip(found, log_odds, strict=True)
+    ]
 
 
-def classifier_folder() -> Path:
-    return Path(os.environ.get(FOLDER_VARIABLE) or SHIPPED)
+class Classifier:
+    """One speaker's models."""
 
+    def __init__(self, model: SpeakerModel, folder: Path) -> None:
+        self.model = model
+        self._folder = folder
 
-@cache
-def load_models(folder: Path) -> dict[Speaker, SpeakerModel]:
-    try:
-        return msgspec.json.decode((folder / WEIGHTS_FILE).read_bytes(), type=dict[Speaker, SpeakerModel])
-    except (OSError, msgspec.DecodeError) as error:
-        raise UserError(
-            f"Cannot read the classifier in {folder}: {error}. "
-            f"Unset {FOLDER_VARIABLE}, or set it to a folder that scripts/train_classifier.py wrote."
-        ) from error
+    @classmethod
+    def load(cls, speaker: Speaker) -> "Classifier":
+        folder = Path(os.environ.get(FOLDER_VARIABLE) or SHIPPED)
+        try:
+            stored = msgspec.json.decode((folder / WEIGHTS_FILE).read_bytes(), type=dict[Speaker, msgspec.Raw])
+            return cls(msgspec.json.decode(stored[speaker], type=SpeakerModel), folder)
+        except (OSError, msgspec.DecodeError) as error:
+            raise UserError(
+                f"Cannot read the classifier in {folder}: {error}. "
+                f"Unset {FOLDER_VARIABLE}, or set it to a folder that scripts/train_classifier.py wrote."
+            ) from error
+
+    @property
+    def version(self) -> str:
+        # The blends are fitted last, so they change with any retraining.
+        return content_id(_CODE_VERSION, repr(self.model.blends), repr(self.model.least_yield))
+
+    def read(self, passage: Passage) -> Reading:
+        found = units(passage)
+        return self.reading(passage, found, *self.signals(passage, found))
+
+    def reading(self, passage: Passage, found: list[Unit], signals: Signals, unit_log_odds: list[float]) -> Reading:
+        scores = self.scores(signals)
+        per_unit = unit_signals(passage, found, unit_log_odds, scores)
+        return Reading(passage, found, [self.model.blends["unit"].probability(each) for each in per_unit], scores)
+
+    def signals(self, passage: Passage, found: list[Unit]) -> tuple[Signals, list[float]]:
+        """The message's signals, and the log-odds that each of its units carries a rule or fact."""
+        unit_log_odds = [self.model.sentence.log_odds(sentence_features(passage, unit)) for unit in found]
+        features = message_features(passage, found)
+        signals = {name: linear.log_odds(features) for name, linear in self.model.message.items()}
+        signals["sentence"] = max(unit_log_odds, default=_NO_SENTENCE)
+        promising = signals["lasting"] + signals["sentence"] > _LEAST_FOR_ENCODER
+        if ENCODED in self.model.blends and promising and not is_foreign_message(found):
+            signals["encoder"], encoded = self._encoder.log_odds(found, unit_log_odds)
+            signals["encoder sentence"] = max(encoded.values(), default=_NO_SENTENCE)
+            # A unit that did not fit in the excerpt is judged by how the others fared.
+            shift = signals["encoder sentence"] - signals["sentence"] - 1
+            unit_log_odds = [(own + encoded.get(place, own + shift)) / 2 for place, own in enumerate(unit_log_odds)]
+        return signals, unit_log_odds
+
+    def scores(self, signals: Signals) -> Scores:
+        blends = self.model.blends
+        lasting = blends[ENCODED if "encoder" in signals else "lasting"].probability(signals)
+        correction = blends["correction"].probability(signals) if "correction" in blends else 0.0
+        return Scores(p_lasting=round(lasting, 4), p_correction=round(correction, 4))
+
+    def keeps(self, passage: Passage, scores: Scores) -> bool:
+        # The classifier has seen too little of other scripts to rule a person's turn out.
+        if passage.speaker == "human" and len(FOREIGN_LETTER.findall(passage.sent)) >= _FEWEST_FOREIGN_LETTERS:
+            return True
+        return expected_yield(passage, scores.p_lasting) >= self.model.least_yield
+
+    @cached_property
+    def _encoder(self) -> TunedEncoder:
+        return TunedEncoder(self._folder)

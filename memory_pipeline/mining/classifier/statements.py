@@ -6,18 +6,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from memory_pipeline.mining.classifier.clarity import OPENS_ON_PRONOUN, clarity
-from memory_pipeline.mining.classifier.model import Reading, sigmoid
+from memory_pipeline.mining.classifier.model import STANDING_CUES, Reading
 from memory_pipeline.mining.classifier.tidying import tidy
-from memory_pipeline.mining.classifier.units import LONGEST_QUOTE
+from memory_pipeline.mining.classifier.units import LONGEST_QUOTE, Unit
 from memory_pipeline.mining.tiers import Passage, Speaker, Statement, StatementKind
 from memory_pipeline.mining.wording import counted
 from memory_pipeline.text.sentences import sentences
 from memory_pipeline.text.words import cut_middle, one_line
 
-_WEAKEST: dict[Speaker, float] = {"human": 0.1, "agent": 0.12}
+_WEAKEST: dict[Speaker, float] = {"human": 0.13, "agent": 0.12}
 _MOST_PER_MESSAGE: dict[Speaker, int] = {"human": 4, "agent": 2}
-_LEAST_OUTRIGHT = 0.4
-_STANDING_CUES = {"always", "never", "future", "remember", "prohibit", "custom", "repeated", "deliberate"}
+_ALONE, _WITH_UNRELATED = 0.8, 0.7
+_LEAST_OUTRIGHT_CLARITY, _LEAST_WITH_STANDING_CUE, _LEAST_WITH_OTHER_CUE = 0.65, 0.3, 0.42
 _DIRECTIVE_CUES = {"always", "never", "future", "prohibit", "must", "prefer", "custom"}
 _DESCRIBES = re.compile(r"(?:the|our|there|it|this|that|`[^`]+`)\W.*?\b(?:is|are|has|have|lives?|uses|runs)\b", re.I)
 
@@ -30,12 +30,13 @@ class _Candidate:
     text: str
     clarity: float
     strength: float
+    preference: float
 
 
 def statements(reading: Reading) -> list[Statement]:
     speaker = reading.passage.speaker
     chosen: list[_Candidate] = []
-    for candidate in sorted(_candidates(reading), key=lambda candidate: -candidate.strength):
+    for candidate in sorted(_candidates(reading), key=lambda candidate: -candidate.strength * candidate.preference):
         taken = {place for other in chosen for place in other.places}
         if candidate.strength >= _WEAKEST[speaker] and taken.isdisjoint(candidate.places):
             chosen.append(candidate)
@@ -44,32 +45,38 @@ def statements(reading: Reading) -> list[Statement]:
 
 def _candidates(reading: Reading) -> Iterator[_Candidate]:
     passage = reading.passage
-    likelihoods = [sigmoid(log_odds) for log_odds in reading.unit_log_odds]
-    best = max(likelihoods, default=0.0)
-    for place, likelihood in enumerate(likelihoods):
-        # The message's probability, which is calibrated, goes to its best sentence, and less of it to the others.
-        worth = reading.scores.p_lasting * likelihood / best
+    for place, p_unit in enumerate(reading.p_units):
+        worth = p_unit * _effort_factor(passage)
         if worth < _WEAKEST[passage.speaker] or _is_borrowed(reading, place):
             continue
-        for places in _spans(reading, place):
+        for places, preference in _spans(reading, place):
             quote = passage.text[reading.units[places[0]].sentence.start : reading.units[places[-1]].sentence.end]
             if len(quote) <= LONGEST_QUOTE:
                 text = tidy(quote)
                 clear = clarity(text, passage.speaker)
-                yield _Candidate(places, quote, text, clear, round(worth * clear * _effort_factor(passage), 4))
+                yield _Candidate(places, quote, text, clear, round(worth * clear, 4), preference)
 
 
-def _spans(reading: Reading, place: int) -> Iterator[range]:
-    """The ways to quote a sentence, the better first: with its reason, alone, or after what it refers to."""
+def _spans(reading: Reading, place: int) -> Iterator[tuple[range, float]]:
+    """The ways to quote a sentence, each with how much it is preferred: alone, or with a neighbour on its line."""
     units = reading.units
-    line = units[place].sentence.line
-    if place + 1 < len(units) and (following := units[place + 1]).sentence.line == line:
-        explains = OPENS_ON_PRONOUN.match(following.sentence.text) or following.cues & {"reason", "effect"}
-        if explains:
-            yield range(place, place + 2)
-    yield range(place, place + 1)
-    if place and units[place - 1].sentence.line == line:
-        yield range(place - 1, place + 1)
+    yield range(place, place + 1), _ALONE
+    for first in (place - 1, place):
+        if first >= 0 and first + 1 < len(units) and units[first].sentence.line == units[first + 1].sentence.line:
+            belong = _continues(units[first], units[first + 1])
+            if belong or first < place:
+                yield range(first, first + 2), 1.0 if belong else _WITH_UNRELATED
+
+
+def _continues(first: Unit, second: Unit) -> bool:
+    """Whether `second` explains `first`, or is its other half, one saying what to do and one what not to."""
+    forbids = [bool(unit.cues & {"never", "prohibit"}) for unit in (first, second)]
+    return bool(
+        OPENS_ON_PRONOUN.match(tidy(second.sentence.text))
+        or "reason" in second.cues
+        or "deliberate" in first.cues
+        or (forbids[0] != forbids[1] and not (first.cues | second.cues) & {"agrees", "blames", "asks", "looks"})
+    )
 
 
 def _is_borrowed(reading: Reading, place: int) -> bool:
@@ -97,13 +104,17 @@ def _statement(reading: Reading, candidate: _Candidate) -> Statement:
         quote=candidate.quote,
         paths=named or (passage.paths[:3] if passage.speaker == "agent" else ()),
         strength=candidate.strength,
-        outright=(
-            passage.speaker == "human"
-            and candidate.strength >= _LEAST_OUTRIGHT
-            and candidate.clarity > 0.65
-            and bool(cues & _STANDING_CUES)
-        ),
+        outright=passage.speaker == "human" and _is_outright(candidate, cues),
     )
+
+
+def _is_outright(candidate: _Candidate, cues: set[str]) -> bool:
+    """Words such as "never" say that a rule is to stand. A mere "should" needs the classifier to be surer."""
+    if candidate.clarity < _LEAST_OUTRIGHT_CLARITY:
+        return False
+    if cues & STANDING_CUES:
+        return candidate.strength >= _LEAST_WITH_STANDING_CUE
+    return bool(cues & {"must", "prefer", "universal"}) and candidate.strength >= _LEAST_WITH_OTHER_CUE
 
 
 def _kind(passage: Passage, text: str, cues: set[str]) -> StatementKind:

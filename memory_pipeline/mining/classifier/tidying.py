@@ -12,13 +12,14 @@ _INTERJECTION = (
 _CONNECTIVE = r"ok(?:ay)?|yes|yeah|yep|yup|oh|h+m+|so|and|but|or|also|then|please|pls|just|actually|basically|btw|plus"
 _PREAMBLE = (
     r"i (?:still |also |just )?(?:think|feel(?: like)?|believe|mean)(?: that)?|(?:note|remember)(?: that|[,:])|"
-    r"keep in mind(?: that)?|(?:it )?turns out(?: that)?|(?:as i said|i told you)(?: before| already)?,|"
+    r"(?:keep|have) in mind(?: that|,)?|(?:it )?turns out(?: that)?|(?:as i said|i told you)(?: before| already)?,|"
+    r"we (?:said|agreed)(?: in \S+)? that|"
     r"(?:the )?(?:real |actual |key |core |main )?(?:root cause|issue|problem|bug|insight|finding|catch|difference)"
     r"(?: here)?(?: (?:is|was)(?: that|:)|:|(?: is| was)(?= the ))"
 )
 _FILLER = re.compile(
     rf"^(?:(?:{_INTERJECTION}|{_CONNECTIVE})\s*(?:[,.!:;…—–]+(?!\w+[./])|-\s)|(?:{_CONNECTIVE}|{_PREAMBLE})\s|"
-    r"(?:不對|不对|好的?|對了|对了|另外|還有|还有|いや|いいえ|아니)[，、,。])\s*",
+    r"[\U0001f300-\U0001faff\u2600-\u27bf\ufe0f]|(?:不對|不对|好的?|對了|对了|另外|還有|还有|いや|いいえ|아니)[，、,。])\s*",
     re.IGNORECASE,
 )
 _ASKS_TO = re.compile(
@@ -31,6 +32,7 @@ _TRAILER = re.compile(
     r"[\s.!?]*$",
     re.IGNORECASE,
 )
+_COURTESY = re.compile(r" please(?=[ ,])(?![^`\"]*[`\"])", re.IGNORECASE)
 _EMPHASIS = re.compile(r"(`[^`]*`)|\*\*|(?<!\S)([*_])([A-Za-z][A-Za-z ]*)\2(?!\w)")
 _LIST_ITEM = re.compile(r"\\?\s*\n\s*(?:[-*+•]|\d{1,3}[.)])\s+")
 _PLAIN_WORD = re.compile(r"[a-z]+(?:['’][a-z]+)?[,:]?(?: |$)")
@@ -46,7 +48,7 @@ def tidy(quote: str) -> str:
     if (asked := _ASKS_TO.match(text)) and not re.search(r"\?.*\?| or .*\?", text):
         request = _without(_FILLER, text[asked.end() :]).replace("?", ".")
         text = f"Do not {request}" if asked["not"] else request
-    text = text.rstrip(" ,;:\\，；")
+    text = _COURTESY.sub("", text).rstrip(" ,;:\\，；")
     if _PLAIN_WORD.match(text):
         text = text[0].upper() + text[1:]
     ends_open = text[-1:].isalnum() or text.endswith(("`", ")"))

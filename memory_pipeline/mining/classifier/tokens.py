@@ -3,8 +3,7 @@
 import re
 from itertools import pairwise
 
-from memory_pipeline.text.words import is_unspaced
-
+FOREIGN_LETTER = re.compile(r"[^\W\x00-\u036f\u1e00-\u1eff]")
 _TOKEN = re.compile(
     r"""(?P<CODE>`[^`\n]{1,200}`)
       | (?P<INSTRUCTIONS>(?i:claude|agents|gemini)\.(?i:md))
@@ -55,5 +54,6 @@ def grams(words: list[str]) -> list[str]:
     return words + [f"{first} {second}" for first, second in pairwise(["^", *words])]
 
 
-def unspaced_share(words: list[str]) -> float:
-    return sum(map(is_unspaced, words)) / max(1, len(words))
+def is_foreign(words: list[str]) -> bool:
+    """Whether much of it is in a script other than the Latin one, which nearly all the training text is in."""
+    return 3 * sum(bool(FOREIGN_LETTER.match(word)) for word in words) > len(words)

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 
 from memory_pipeline.mining.classifier.cues import cues
-from memory_pipeline.mining.classifier.tokens import tokens
-from memory_pipeline.mining.tiers import Passage
+from memory_pipeline.mining.classifier.tokens import grams, is_foreign, tokens
+from memory_pipeline.mining.tiers import Passage, Speaker
 from memory_pipeline.text.sentences import Sentence, sentences
 
 LONGEST_QUOTE = 360
@@ -17,16 +17,26 @@ _LONGEST_ITEM = 80
 class Unit:
     sentence: Sentence
     words: list[str]
+    grams: set[str]
     cues: set[str]
+    foreign: bool
 
 
 def units(passage: Passage) -> list[Unit]:
-    text = passage.text
+    return [_unit(passage.speaker, sentence) for sentence in quotable(passage.text, passage.speaker)]
+
+
+def quotable(text: str, speaker: Speaker) -> list[Sentence]:
     found = [s for s in sentences(text) if s.start < _HEAD or s.end > len(text) - _TAIL]
-    if passage.speaker == "human":
-        found = _with_lists_joined(text, found)
-    read = ((sentence, sentence.text[: 2 * LONGEST_QUOTE]) for sentence in found)
-    return [Unit(s, words := tokens(start), cues(passage.speaker, start, words)) for s, start in read]
+    return _with_lists_joined(text, found) if speaker == "human" else found
+
+
+def _unit(speaker: Speaker, sentence: Sentence) -> Unit:
+    text = sentence.text[: 2 * LONGEST_QUOTE]
+    words = tokens(text)
+    return Unit(
+        sentence, words, set(grams(words)), cues(speaker, text, words), not text.isascii() and is_foreign(words)
+    )
 
 
 def _with_lists_joined(text: str, found: list[Sentence]) -> list[Sentence]:
