@@ -10,6 +10,7 @@ import asyncio
 import json
 import os
 import random
+import resource
 import subprocess
 import sys
 import tempfile
@@ -18,6 +19,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from statistics import median
 
+import psutil
 from mcp import Client, StdioServerParameters
 from recall_quality import rows
 
@@ -28,6 +30,7 @@ from memory_pipeline.git import git
 from memory_pipeline.guard import log as logs
 from memory_pipeline.project import Project
 from memory_pipeline.recall.index import refresh
+from memory_pipeline.recall.lookup import Recaller
 
 BARE = [sys.executable, "-c", "pass"]
 ROUNDS = 40
@@ -60,9 +63,10 @@ def fill(project, memories, count):
 
 
 def seconds(command, project, stdin=""):
-    started = time.perf_counter()
+    """Wall time and CPU time."""
+    started, used = time.perf_counter(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     subprocess.run(command, input=stdin.encode(), env=os.environ | project.environment, capture_output=True, check=True)
-    return time.perf_counter() - started
+    return time.perf_counter() - started, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - used
 
 
 def events(prompt):
@@ -87,24 +91,33 @@ def time_hooks(project, prompts):
             times.setdefault(name, []).append(seconds([program(PROGRAM), "claude-code"], project, payload))
             bare.append(seconds(BARE, project))
     assert not logs.faults(logs.connect(project.state)), logs.faults(logs.connect(project.state))[0]
-    print(f"{'bare Python':28} {median(bare) * 1000:5.1f} ms")
-    for name, taken in times.items():
-        print(f"{name:28} {median(taken) * 1000:5.1f} ms  {median(taken) / median(bare):.1f}x")
+    for name, taken in ({"bare Python": bare} | times).items():
+        show(name, taken, bare)
 
 
 async def time_mcp(project, prompts):
-    server = StdioServerParameters(
-        command=program("memory-pipeline"), args=["mcp"], env=os.environ | project.environment
+    """With every memory encoded, so that each call runs the encoder on its text. CPU is the server's and client's."""
+    Recaller(project, print).prepare(lambda: False)
+    environment = os.environ | project.environment
+    async with Client(
+        StdioServerParameters(command=program("memory-pipeline"), args=["mcp"], env=environment)
+    ) as client:
+        await client.call_tool("recall", {"text": prompts[0]})
+        (server,) = psutil.Process().children()
+        before, taken = sum(server.cpu_times()[:2]) + time.process_time(), []
+        for prompt in prompts:
+            started = time.perf_counter()
+            assert not (await client.call_tool("recall", {"text": prompt})).is_error
+            taken.append(time.perf_counter() - started)
+        cpu = (sum(server.cpu_times()[:2]) + time.process_time() - before) / len(prompts)
+    show("MCP recall", [(wall, cpu) for wall in taken], [seconds(BARE, project) for _ in range(ROUNDS)])
+
+
+def show(name, taken, bare):
+    wall, cpu, bare_wall, bare_cpu = (median(column) for times in (taken, bare) for column in zip(*times, strict=True))
+    print(
+        f"{name:18} wall {wall * 1000:5.1f} ms {wall / bare_wall:.1f}x   CPU {cpu * 1000:5.1f} ms {cpu / bare_cpu:.1f}x"
     )
-    async with Client(server) as client:
-        for name in ("MCP recall, new snapshot", "MCP recall, memories encoded"):
-            bare, taken = [], []
-            for prompt in prompts:
-                started = time.perf_counter()
-                assert not (await client.call_tool("recall", {"text": prompt})).is_error
-                taken.append(time.perf_counter() - started)
-                bare.append(seconds(BARE, project))
-            print(f"{name:28} {median(taken) * 1000:5.1f} ms  {median(taken) / median(bare):.1f}x")
 
 
 if __name__ == "__main__":
