@@ -237,3 +237,15 @@ def test_an_errand_typed_word_for_word_in_three_sessions_is_sighted(project, min
     with warehouse.reading(project) as db:
         found = corrections.sightings(StageContext(project, Settings(), db))
     assert [(shard.quote, shard.outright) for shard in found] == [(errand, False)] * expected
+
+
+def test_ground_rules_at_the_end_of_a_long_prompt_are_found_one_by_one(project, mine):
+    ground_rules = [
+        "Never commit directly to main, always open a pull request.",
+        "Don't add dependencies without asking.",
+    ]
+    task = (
+        "Add a booking calendar. It shows a week at a time, with the rooms down the side. A click opens a form. " * 12
+    )
+    mine(ClaudeSession().human("\n- ".join([f"{task}\nGround rules:", *ground_rules])))
+    assert sorted(row["text"] for row in query(project, "SELECT text FROM rule_extractions")) == sorted(ground_rules)

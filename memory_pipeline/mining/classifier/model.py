@@ -23,13 +23,15 @@ WEIGHTS_FILE = "weights.json"
 ENCODED = "lasting, with the encoder"
 WEIGHT_UNIT = 0.001
 # Raise it when a change to the code in this package changes a score or a statement.
-_CODE_VERSION = "4"
+_CODE_VERSION = "5"
 _FEWEST_FOREIGN_LETTERS = 5
 _NO_SENTENCE = -6.0
 # The encoder costs as much as all the rest, so it does not see what the linear models are sure is nothing.
 _LEAST_FOR_ENCODER = -4.5
 
 STANDING_CUES = {"always", "never", "future", "remember", "prohibit", "custom", "repeated", "deliberate"}
+_UNMISTAKABLE_CUES = {"always", "never", "future", "prohibit"}
+_WITHOUT_CONTEXT = 0.55
 _CUE_FAMILIES: dict[Speaker, dict[str, set[str]]] = {
     "human": {
         "standing": STANDING_CUES,
@@ -141,7 +143,13 @@ class Classifier:
     def reading(self, passage: Passage, found: list[Unit], signals: Signals, unit_log_odds: list[float]) -> Reading:
         scores = self.scores(signals)
         per_unit = unit_signals(passage, found, unit_log_odds, scores)
-        return Reading(passage, found, [self.model.blends["unit"].probability(each) for each in per_unit], scores)
+        p_units = [self.model.blends["unit"].probability(each) for each in per_unit]
+        if passage.speaker == "human":
+            # Most long turns are pasted, so length counts against a sentence. It must not bury an unmistakable rule.
+            for place, (unit, own) in enumerate(zip(found, unit_log_odds, strict=True)):
+                if unit.cues & _UNMISTAKABLE_CUES:
+                    p_units[place] = max(p_units[place], _WITHOUT_CONTEXT * sigmoid(own))
+        return Reading(passage, found, p_units, scores)
 
     def signals(self, passage: Passage, found: list[Unit]) -> tuple[Signals, list[float]]:
         """The message's signals, and the log-odds that each of its units carries a rule or fact."""

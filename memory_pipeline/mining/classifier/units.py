@@ -1,5 +1,6 @@
 """Cuts a message into the units that are scored and quoted: sentences, and short lists with their lead-in."""
 
+import re
 from dataclasses import dataclass, replace
 
 from memory_pipeline.mining.classifier.cues import cues
@@ -11,6 +12,7 @@ LONGEST_QUOTE = 360
 # Past this, a message is mostly something pasted or a long report, and the writer's own point is at either end.
 _HEAD, _TAIL = 3000, 1500
 _LONGEST_ITEM = 80
+_STANDS_ALONE = re.compile(r"^(?:never|always|no|do ?n[o'’]?t)\b|[.。]$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,7 @@ def _with_lists_joined(text: str, found: list[Sentence]) -> list[Sentence]:
             in_list
             and sentence.marker
             and len(sentence.text) <= _LONGEST_ITEM
+            and not _STANDS_ALONE.search(sentence.text)
             and sentence.end - joined[-1].start <= LONGEST_QUOTE
         ):
             joined[-1] = replace(joined[-1], text=text[joined[-1].start : sentence.end], end=sentence.end)
