@@ -23,7 +23,7 @@ _WITH_LINE = re.compile(r"(.+?)(?::|#L)(\d+)(?::\d+)?")
 _TRAILER = re.compile(r"^[\w]+(?:-\w+)+: .*$", re.MULTILINE)
 _NEAR_LINES = 8
 _CLOCK_SLACK_SECONDS = 600
-_UNCOMMITTED = "in the file, not committed"
+_REFUSED, _TAKEN_BACK = "refused by the person, never applied", "taken back in the same session"
 _ENDINGS = {
     "committed": "the session made commits",
     "uncommitted": "the session ended without a commit",
@@ -167,7 +167,7 @@ def _attempts(project: Project, db: Database, target: Target, turns: list[mined.
             "tried", _fate(turn, turns, in_file), "", turn.time, turn.person, None, turn.session_id, None, request
         )
         item.reasoning = mined.reasoning_behind(db, turn.session_id, turn.position, f"{target.path} {request}")
-        if item.status != _UNCOMMITTED and (answer := mined.next_words(db, turn)):
+        if item.status in (_REFUSED, _TAKEN_BACK) and (answer := mined.next_words(db, turn)):
             item.details.append(f'Then they said: "{answer}"')
         if work := mined.work_of(db, turn):
             item.text = _ENDINGS[work.outcome].capitalize() + (f" on {work.branch}" if work.branch else "")
@@ -181,12 +181,12 @@ def _attempts(project: Project, db: Database, target: Target, turns: list[mined.
 
 def _fate(turn: mined.Turn, turns: list[mined.Turn], in_file: set[int]) -> str:
     if turn.was_refused:
-        return "refused by the person, never applied"
+        return _REFUSED
     if turn.added and turn.added <= in_file:
-        return _UNCOMMITTED
+        return "in the file, not committed"
     later = [other for other in turns[: turns.index(turn)] if other.session_id == turn.session_id]
     if any(turn.added & other.removed for other in later):
-        return "taken back in the same session"
+        return _TAKEN_BACK
     return "in no commit of this checkout"
 
 
