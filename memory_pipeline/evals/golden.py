@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import msgspec
 
@@ -13,6 +13,8 @@ from memory_pipeline.project import Project
 from memory_pipeline.store.database import Database
 
 MessageKey = tuple[str, str]
+
+Standing = Literal["current", "already_in_instructions", "superseded", "stale", "dismissed"]
 
 
 class Mention(msgspec.Struct, kw_only=True):
@@ -48,7 +50,7 @@ class Wanted(msgspec.Struct, kw_only=True):
     memory: str = ""
     question: str = ""
     grade: int = 2
-    status: str = "current"
+    status: Standing = "current"
 
     @property
     def text(self) -> str:
@@ -106,9 +108,10 @@ def read_golden(folder: Path) -> Golden:
 def golden_from_decisions(project: Project) -> Golden:
     """Approved memories should be found, and dismissed ones should not. What was never mined says nothing."""
     ledger = in_force(project)
+    by_standing: dict[Standing, list[Entry]] = {"current": ledger.approved, "dismissed": ledger.dismissed}
     decided = [
         Wanted(memory=entry.text, evidence=_mentions(entry), status=status)
-        for status, entries in (("current", ledger.approved), ("dismissed", ledger.dismissed))
+        for status, entries in by_standing.items()
         for entry in entries
         if entry.evidence
     ]

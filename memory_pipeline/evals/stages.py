@@ -48,8 +48,12 @@ def _screen(db: Database, stage: str, table: str, grades: Mapping[MessageKey, in
 def _stale_lines(db: Database, golden: Golden) -> list[Measure]:
     if not golden.stale_lines:
         return []
-    flagged = db.tuples("SELECT DISTINCT file, line FROM memory_health WHERE finding = 'stale' AND line IS NOT NULL")
-    wanted, found = {stale.line for stale in golden.stale_lines}, {line for _, line in flagged}
+    wanted = {stale.line for stale in golden.stale_lines}
+    rows = db.tuples("SELECT DISTINCT file, line FROM memory_health WHERE finding = 'stale' AND line > 0 ORDER BY ALL")
+    # Labels give lines of one file without naming it: it is the one that they fit best.
+    labelled = max((file for file, _ in rows), key=lambda file: sum((file, n) in rows for n in wanted), default=None)
+    flagged = [(file, line) for file, line in rows if file == labelled]
+    found = {line for _, line in flagged}
     return [
         *share(
             "memory_health",

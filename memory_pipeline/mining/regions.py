@@ -24,7 +24,7 @@ class Regions:
         """A memory that is placed too deep is never seen, so the whole repository is the default."""
         named = Counter(self._folder(path) for shard in shards for path in shard.paths)
         # A pointer or pitfall is needed before the agent reaches the path that it names.
-        if named and kind not in ("pointer", "pitfall"):
+        if 2 * sum(bool(shard.paths) for shard in shards) > len(shards) and kind not in ("pointer", "pitfall"):
             return self._holding_most(named)
         homes = [self._worked_in.get(witness, "") for witness in {shard.witness_id for shard in shards}]
         folder = self._holding_most(Counter(homes))

@@ -54,7 +54,7 @@ class _Stance:
 def opposed(first: str, second: str) -> bool:
     """Whether two statements on one subject pull opposite ways. Check first that they are on one subject."""
     a, b = _stance(first), _stance(second)
-    if _different_choice(a, b):
+    if _different_choice(a, b) and (_otherwise_alike(a, b) or bool(convention(first) and convention(second))):
         return True
     if a.unwanted & b.unwanted:
         return False
@@ -63,9 +63,9 @@ def opposed(first: str, second: str) -> bool:
 
 def may_differ(first: str, second: str) -> bool:
     """Whether two look-alike statements are unsafe to merge: opposed, or one sentence with a value swapped."""
-    if opposed(first, second):
-        return True
     a, b = _stance(first), _stance(second)
+    if _different_choice(a, b) or opposed(first, second):
+        return True
     if bool(a.unwanted) != bool(b.unwanted) and (a.unwanted & b.wanted or b.unwanted & a.wanted):
         return (a.wanted | a.unwanted) >= (b.wanted | b.unwanted) or not (a.wanted and b.wanted)
     return len(a.wanted - b.wanted) == len(b.wanted - a.wanted) == 1 and _one_word_apart(first, second)
@@ -91,6 +91,11 @@ def _one_word_apart(first: str, second: str) -> bool:
 def _different_choice(a: _Stance, b: _Stance) -> bool:
     families = {family for family, _ in a.choices} & {family for family, _ in b.choices}
     return bool(families - {family for family, _ in a.choices & b.choices})
+
+
+def _otherwise_alike(a: _Stance, b: _Stance) -> bool:
+    left, right = a.wanted - _SIDE_OF.keys(), b.wanted - _SIDE_OF.keys()
+    return 3 * len(left & right) >= 2 * len(left | right)
 
 
 @lru_cache(maxsize=20_000)

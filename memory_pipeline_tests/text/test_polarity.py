@@ -47,3 +47,7 @@ def test_a_swapped_value_is_unsafe_to_merge_but_not_a_contradiction():
 
 def test_ruling_something_out_in_one_place_does_not_contradict_wanting_it_in_another():
     assert not opposed("Don't put fixtures in the package.", "Put fixtures in the tests folder.")
+
+
+def test_before_and_after_contradict_only_in_otherwise_alike_statements():
+    assert not opposed("Check that feedback is valid before acting on it.", "After fixing feedback, push and reply.")

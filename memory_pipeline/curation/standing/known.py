@@ -22,6 +22,7 @@ _PASSAGE_REACH = 5
 _LEAST_TERMS = 2
 _ASSUMED_TEXTS = 30
 _NAME = re.compile(r"`([^`]+)`")
+_PROHIBITION = re.compile(r"\b(?:never|do not|don['’]t)\b", re.IGNORECASE)
 _WARNING = re.compile(r"\b(?:no|not|never|\w+n['’]t|instead|rather|avoid|fails?|gone|removed|renamed)\b", re.IGNORECASE)
 
 
@@ -41,7 +42,7 @@ class Written:
             )
             passage = own[index].union(*section)
             for text in [row.text] if row.memory_id else [sentence.text for sentence in sentences(row.text)]:
-                if len(terms(text)) >= _LEAST_TERMS:
+                if len(terms(text)) >= _LEAST_TERMS and not _is_label(text):
                     self.rows_of[text].append(row)
                     self._line_terms.setdefault(text, own[index])
                     self._passage_terms[text] |= passage
@@ -92,6 +93,11 @@ class Written:
         return sum(covered) / sum(weights.values())
 
 
+def _is_label(text: str) -> bool:
+    """Whether it only introduces what follows."""
+    return text.rstrip("*").endswith(":") and not DIRECTIVE.search(text)
+
+
 def _agrees(memory: Memory, text: str) -> bool:
     names = _NAME.findall(memory.text)
     if memory.kind == "pointer":
@@ -99,4 +105,10 @@ def _agrees(memory: Memory, text: str) -> bool:
     if memory.kind == "pitfall":
         # A line that names the missing path, with no word of warning, is the cause of the pitfall.
         return all(name in text for name in names[:2]) and bool(_WARNING.search(text))
+    if (
+        memory.kind != "fact"
+        and _PROHIBITION.search(memory.text)
+        and not (_WARNING.search(text) or DIRECTIVE.search(text))
+    ):
+        return False  # A line that only describes a thing does not forbid its alternative.
     return not may_differ(memory.text, text)

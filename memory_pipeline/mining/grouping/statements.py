@@ -19,6 +19,7 @@ _SAME_SUBJECT = 0.45
 _REWORDING = 0.46
 # An agent's findings about one module share most of their words without being the same finding.
 _REWORDED_FACT = 0.58
+_UNMISTAKABLE = 0.65
 _VERBATIM = 0.99
 _RELATED = 0.12
 _LIKELY_MEANT = 0.3
@@ -60,7 +61,11 @@ class Statements:
     def groups(self) -> list[list[Shard]]:
         verbatim = [pair[1:] for pair in self._pairs if pair.similarity >= _VERBATIM]
         answered = [(first, second) for first, second, answer in self._answered() if answer.relation == "same"]
-        guessed = [pair[1:] for pair in self._pairs if _REWORDING <= pair.similarity < _VERBATIM]
+        guessed = [
+            pair[1:]
+            for pair in self._pairs
+            if pair.similarity >= (_UNMISTAKABLE if self._model_saw(pair) else _REWORDING)
+        ]
         groups = agglomerate(len(self._shards), [*verbatim, *answered, *guessed], self._may_join)
         joined = agglomerate(len(groups), self._said_together(groups), lambda left, right: len(left) == 1)
         members = (sorted(number for group in together for number in groups[group]) for together in joined)
@@ -107,6 +112,9 @@ class Statements:
             if first < second
         ]
 
+    def _model_saw(self, pair: Pair) -> bool:
+        return pair.first in self._answers and pair.second in self._answers
+
     def _may_join(self, left: list[int], right: list[int]) -> bool:
         on_left = set(left)
         votes = [
@@ -130,7 +138,7 @@ class Statements:
         both = self._shards[pair.first], self._shards[pair.second]
         return (
             pair.similarity >= _SAME_SUBJECT
-            and pair.second not in self._answers.get(pair.first, {})
+            and not self._model_saw(pair)
             and both[0].message_id != both[1].message_id
             and all(shard.kind in ("rule", "decision") and shard.strength >= _LIKELY_MEANT for shard in both)
             and opposed(both[0].text, both[1].text)
