@@ -13,7 +13,7 @@ from memory_pipeline.files import write_whole
 from memory_pipeline.project import Project
 
 # A bare user name is an account or a container, as in sftp://ada@host, except over HTTP, where it is often a token.
-_CREDENTIALS = re.compile(r"://[^/:]*:(?!\d*/|//|:)[^@]*@|https?://[^/]*@|://.*\?", re.I)
+_CREDENTIALS = re.compile(r"://[^/:]*:(?!//|:)[^@]*@|https?://[^/]*@|://.*\?", re.I)
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

@@ -4,6 +4,7 @@ import posixpath
 import secrets
 from contextlib import suppress
 
+from memory_pipeline.errors import UserError
 from memory_pipeline.sources.exported import SESSION, TOMBSTONE, UNFINISHED, name_in, withdrawn_names
 from memory_pipeline.sources.remote import file_system, files_under, is_url, reaching
 
@@ -14,6 +15,8 @@ class Destination:
         with reaching(location):
             self._system, self._root = file_system(location)
             folder = self._root.rstrip("/")
+            if not is_url(location) and self._system.isfile(folder):
+                raise UserError(f"{location} is a file. Name a folder to export to.")
             if is_url(location) or self._system.exists(folder):
                 paths = [path for path in files_under(self._system, folder) if posixpath.dirname(path) == folder]
             else:

@@ -88,7 +88,7 @@ class OwnSessions:
         content = as_neutral(rows, self.person)
         digest = content_id(content.decode())
         prompt = next((message.text for message in rows.messages if message.author == "human"), "")
-        summary = {
+        summary: dict[str, object] = {
             "session_id": session.session_id,
             "agent": session.agent,
             "person": self.person,
@@ -99,7 +99,7 @@ class OwnSessions:
             "messages": len(rows.messages),
             "tool_calls": len(rows.tool_calls),
             "bytes": len(content),
-            "first_prompt": cut_middle(one_line(prompt), 80),
+            "first_prompt": "(a subagent)" if session.is_subagent else cut_middle(one_line(prompt), 80),
         }
         copy = Copy(session.session_id, digest, rows.copy.is_native, rows.copy.records, session.ended_at)
         return Parcel(copy, content, summary)

@@ -33,7 +33,7 @@ def withdraw_everywhere(project: Project) -> Withdrawal:
         if not outlet.sessions or (not unwanted and outlet.scrubbed == texts):
             continue
         if not is_url(location) and not os.path.isdir(location):
-            result.notes.append(
+            result.failures.append(
                 f"{location} is not there, so nothing was withdrawn from it. Mount it and run again; "
                 "if it is gone for good, create it empty."
             )

@@ -3,6 +3,7 @@
 import pickle
 from collections import deque
 from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -19,7 +20,7 @@ from memory_pipeline.text.ids import content_id
 
 CONNECT_SECONDS, WORKER_SECONDS = 15, 120
 _LARGEST_SENT, _BYTES_IN_FLIGHT, _FILES_IN_FLIGHT = 128 * MIB, 256 * MIB, 256
-_KEPT = "What was read is kept: run again to go on, or leave out --scheduler."
+_KEPT = "What was stored is kept: run again to go on, or leave out --scheduler."
 _SAME_VERSION = "Install the same version of memory-pipeline here, on the scheduler and on every worker."
 
 Folders = dict[str, tuple[str | None, bool]]
@@ -150,7 +151,8 @@ def _connected(address: str) -> Iterator[Any]:
     # Transcripts travel inside their tasks, where the scheduler keeps them if a worker dies. Dask would warn of each.
     with dask.config.set({"distributed.admin.large-graph-warning-threshold": 2 * _LARGEST_SENT}):
         try:
-            client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+            connect: Any = distributed.Client  # It has no types.
+            client = connect(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, TypeError) as error:
             raise UserError(
                 f"No Dask scheduler answers at {address} ({error}). Start one with `dask scheduler`, and give the "
@@ -163,7 +165,8 @@ def _connected(address: str) -> Iterator[Any]:
             raise
         except Exception as error:
             # Nothing in a transcript makes a task raise, so this is the cluster's doing.
-            advice = "The scheduler is gone." if client.status != "running" else _SAME_VERSION
+            is_gone = isinstance(error, OSError | CancelledError) or client.status != "running"
+            advice = "The scheduler is gone." if is_gone else _SAME_VERSION
             raise UserError(f"The cluster at {address} failed with {type(error).__name__}. {advice} {_KEPT}") from error
         finally:
             client.close()

@@ -7,7 +7,7 @@ from memory_pipeline.sources.source import Source
 from memory_pipeline.text.ids import content_id
 
 SESSION, TOMBSTONE, UNFINISHED = ".jsonl", ".withdrawn", ".partial"
-_NAME = re.compile(r"(?:^|[/\\])(session-[0-9a-f]{24})(\.jsonl|\.withdrawn|\.\w+\.partial)(?:$|::)")
+_NAME = re.compile(r"(?:^|[/\\])(session-[0-9a-f]{24})(\.jsonl|\.withdrawn|\.\w+\.partial)$")
 
 
 def export_name(session_id: str, edition: int) -> str:

@@ -3,11 +3,13 @@
 import io
 import os
 import re
+import threading
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import IO, Any
 
 from memory_pipeline.errors import UserError
@@ -17,7 +19,7 @@ from memory_pipeline.sources.source import InMemory, Source
 from memory_pipeline.text.ids import content_id
 
 # What the various file systems call the things that change with a file's content.
-_VERSION_KEYS = ("ETag", "etag", "generation", "md5Hash", "sha", "CRC", "mtime", "last_modified", "modify", "created")
+_VERSION_KEYS = "size ETag etag generation md5Hash sha CRC mtime last_modified Last-Modified modify".split()
 _AHEAD, _SMALL_BYTES = 8, 16 * MIB
 _USERINFO = re.compile(r"(?<=://)[^/\s]*@")
 
@@ -40,27 +42,42 @@ class RemoteFile:
     url: str
     """What the user gave, which chooses the file system."""
     path: str
+    listing: str
+    """Changes with any file under `url`."""
 
     def open(self) -> IO[bytes]:
         with _as_os_error():
-            system, _ = file_system(self.url)
-            return io.BufferedReader(_Stream(system.open(self.path, "rb")))
+            system = _kept_open(self.url, self.listing, threading.get_ident())
+            return io.BufferedReader(_Stream(system, self.path))
+
+
+@lru_cache(maxsize=2 * _AHEAD)
+def _kept_open(url: str, listing: str, thread: int) -> Any:
+    """An archive's index is read whenever it is opened, and not every file system can be shared among threads."""
+    return file_system(url)[0]
 
 
 def remote_sources(url: str) -> list[Source]:
     with reaching(url):
         system, root = file_system(url)
-        outer = "".join(url.partition("::")[1:])
-        return [
-            Source(
-                location=system.unstrip_protocol(path) + outer,
-                stamp=content_id(*(str(details.get(key)) for key in ("size", *_VERSION_KEYS))),
-                size=details.get("size") or 0,
-                opener=RemoteFile(url, path),
-                origin=url,
-            )
+        # A web server's listing has only names.
+        files = {
+            path: details if details.get("size") is not None else system.info(path)
             for path, details in files_under(system, root).items()
-        ]
+        }
+    stamps = {path: content_id(*(str(files[path].get(key)) for key in _VERSION_KEYS)) for path in files}
+    listing = content_id(repr(stamps))
+    return [
+        Source(
+            # Some readers go by the file's name, so it comes last even where URLs are chained.
+            location=f"{url}/{path}" if "::" in url else system.unstrip_protocol(path),
+            stamp=stamp,
+            size=files[path].get("size") or 0,
+            opener=RemoteFile(url, path, listing),
+            origin=url,
+        )
+        for path, stamp in stamps.items()
+    ]
 
 
 def file_system(location: str) -> tuple[Any, str]:
@@ -122,9 +139,11 @@ def in_memory(source: Source) -> Source:
     """The source with its bytes at hand. One that cannot be opened stays as it is, so that reading it says why."""
     try:
         with source.opener.open() as stream:
-            return replace(source, opener=InMemory(stream.read()))
+            data = stream.read(source.size + 1)
     except OSError:
         return source
+    # One that is larger than it was said to be is left to the reader, which has limits.
+    return replace(source, opener=InMemory(data)) if len(data) <= source.size else source
 
 
 def _arrived(item: Source | Future[Source]) -> Source:
@@ -132,8 +151,9 @@ def _arrived(item: Source | Future[Source]) -> Source:
 
 
 class _Stream(io.RawIOBase):
-    def __init__(self, file: Any) -> None:
-        self._file = file
+    def __init__(self, system: Any, path: str) -> None:
+        self._system = system  # An archive closes with its last reference.
+        self._file = system.open(path, "rb")
 
     def readable(self) -> bool:
         return True
@@ -145,7 +165,8 @@ class _Stream(io.RawIOBase):
         return len(data)
 
     def close(self) -> None:
-        self._file.close()
+        if hasattr(self, "_file"):  # It is also called when opening failed.
+            self._file.close()
         super().close()
 
 

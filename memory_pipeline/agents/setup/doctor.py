@@ -75,7 +75,12 @@ def _settings(project: Project) -> Results:
     if models := sorted({settings.model or "", settings.extract_model or "", settings.screen_model or ""} - {""}):
         yield "ok", f"Runs, background ones too, use {', '.join(models)} and spend at most ${settings.max_cost:g} each."
     else:
-        yield "ok", "No model is named, so runs are free and no transcript text leaves this machine."
+        stays = "" if settings.export_to or settings.scheduler else " and no transcript text leaves this machine"
+        yield "ok", f"No model is named, so runs are free{stays}."
+    if settings.export_to:
+        yield "ok", f"Runs export your redacted sessions to {settings.export_to}."
+    if settings.scheduler:
+        yield "ok", f"Runs send transcripts, before redaction, to the cluster at {settings.scheduler}."
 
 
 def _transcripts(project: Project) -> Results:
