@@ -31,7 +31,9 @@ def model_answers(
     wanted: Sequence[Passage],
 ) -> Answers[T]:
     """The kept answers for `passages`, after asking `tier` about those in `wanted` that it has not answered."""
-    stored = {(row.session_id, row.message_id): row for row in db.select(ModelResult, "WHERE step = ?", [step])}
+    session_ids = sorted({passage.session_id for passage in passages})
+    kept = db.select(ModelResult, "WHERE step = ? AND session_id IN (SELECT unnest(?))", [step, session_ids])
+    stored = {(row.session_id, row.message_id): row for row in kept}
     rows = {p.key: row for p in passages if (row := stored.get(p.key)) and row.text_hash == content_id(p.text)}
     answers: Answers[T] = Answers()
     if tier and (asked := [p for p in wanted if p.key not in rows or rows[p.key].version != tier.version]):

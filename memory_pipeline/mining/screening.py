@@ -4,7 +4,6 @@ The built-in tiers see every message of a new or changed session. A model's answ
 then take the place of theirs, message by message.
 """
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -13,13 +12,16 @@ from memory_pipeline.mining.classifier.statements import statements
 from memory_pipeline.mining.model_results import model_answers
 from memory_pipeline.mining.model_tiers.factories import extract_for, screen_for
 from memory_pipeline.mining.passages import load_passages
-from memory_pipeline.mining.tiers import Done, Passage, Scores, Speaker, Statement
+from memory_pipeline.mining.tiers import Done, Extract, Passage, Scores, Screen, Speaker, Statement
 from memory_pipeline.stage import Outcome, StageContext
+from memory_pipeline.store.database import Database
 from memory_pipeline.store.tables.memories import Tier
+from memory_pipeline.store.tables.screening import ModelResult
 from memory_pipeline.text.ids import content_id
 from memory_pipeline.text.words import one_line
 
 _LEAST_FROM_MODEL = 0.2
+_SESSIONS_AT_ONCE = 100
 REDONE = "session_id IN (SELECT unnest(?)) OR session_id NOT IN (SELECT session_id FROM sessions)"
 """The rows that a stage replaces, given the sessions that it has just read."""
 
@@ -42,19 +44,38 @@ def screen_and_extract(
     context: StageContext, stage: str, speaker: Speaker, store: Callable[[list[str], list[Screened]], None]
 ) -> Outcome:
     """Hands `store` the sessions that were read and their results. A session stays pending while a message waits."""
-    db = context.db
     classifier = Classifier.load(speaker)
     screen, extract = screen_for(context, speaker), extract_for(context, speaker)
     version = content_id(classifier.version, screen.version if screen else "", extract.version if extract else "")
-    session_ids = context.pending_sessions(stage, version)
-    passages = load_passages(db, session_ids, speaker)
+    pending = context.pending_sessions(stage, version)
+    # A model gets the best candidates of all the sessions first, so with one they make a single batch.
+    size = len(pending) + 1 if screen or extract else _SESSIONS_AT_ONCE
+    outcome = Outcome({"screened": 0, "kept": 0, "failed": 0})
+    # With nothing pending, one empty batch still clears the rows of sessions that are gone.
+    for start in range(0, len(pending) or 1, size):
+        session_ids = pending[start : start + size]
+        passages = load_passages(context.db, session_ids, speaker)
+        results, still_open = _through_tiers(context.db, passages, classifier, screen, extract)
+        unfinished = {row.session_id for row in still_open}
+        with context.finishing(stage, version, [s for s in session_ids if s not in unfinished]):
+            store(session_ids, results)
+        outcome.counts["screened"] += len(results)
+        outcome.counts["kept"] += sum(result.kept for result in results)
+        outcome.counts["failed"] += sum(row.state == "failed" for row in still_open)
+        outcome.waiting += len(still_open)
+        context.progress(f"Screening {speaker} messages", start + len(session_ids), len(pending))
+    return outcome
 
+
+def _through_tiers(
+    db: Database, passages: list[Passage], classifier: Classifier, screen: Screen | None, extract: Extract | None
+) -> tuple[list[Screened], list[ModelResult]]:
+    """Each passage's result, and the model's results that wait or have failed."""
     scores: dict[tuple[str, str], Done[Scores]] = {}
     quotations: dict[tuple[str, str], list[Statement]] = {}
-    for done, passage in enumerate(passages, start=1):
+    for passage in passages:
         reading = classifier.read(passage)
         scores[passage.key], quotations[passage.key] = Done(reading.scores), statements(reading)
-        context.progress(f"Screening {speaker} messages", done, len(passages))
 
     def best_first(candidates: Sequence[Passage]) -> list[Passage]:
         return sorted(candidates, key=lambda passage: -scores[passage.key].value.p_lasting)
@@ -82,14 +103,7 @@ def screen_and_extract(
                 extract_tier="model" if key in extracted.latest else "builtin",
             )
         )
-
-    still_open = screened.open + extracted.open
-    unfinished = {row.session_id for row in still_open}
-    with context.finishing(stage, version, [s for s in session_ids if s not in unfinished]):
-        store(session_ids, results)
-    states = Counter(row.state for row in still_open)
-    counts: dict[str, int | float] = {"screened": len(passages), "kept": len(kept), "failed": states["failed"]}
-    return Outcome(counts, waiting=len(still_open))
+    return results, screened.open + extracted.open
 
 
 def _checked(found: list[Statement], passage: Passage) -> list[Statement]:

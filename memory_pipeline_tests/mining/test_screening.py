@@ -119,12 +119,13 @@ def test_a_subagents_report_is_read_once_and_tool_output_never(project, mine):
     assert not query(project, "SELECT * FROM rule_extractions")
 
 
-def test_an_incremental_run_reads_only_what_changed_and_equals_a_rebuild(project, mine, tmp_path):
+def test_an_incremental_run_reads_only_what_changed_and_equals_a_rebuild(project, mine, tmp_path, monkeypatch):
     growing = ClaudeSession().human("why do exports hang?").agent(FINDING).human("don't hardcode the timeout")
     mine(corrected(), growing)
     assert mine(growing.agent("You're right.").human(RULE))["human_corrections"].counts["screened"] == 3
     assert mine()["human_corrections"].counts["screened"] == 0
     rebuilt = Project(project.root, tmp_path / "rebuilt")
+    monkeypatch.setattr(screening, "_SESSIONS_AT_ONCE", 1)
     mine(into=rebuilt)
     for table in TABLES:
         assert query(project, f"FROM {table} ORDER BY ALL") == query(rebuilt, f"FROM {table} ORDER BY ALL") != []
