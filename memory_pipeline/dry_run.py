@@ -26,8 +26,7 @@ def estimate(
     asking = {use.stage for use in USES.values()}
     with warehouse.locked(project), _scratch(project) as scratch:
         with warehouse.writing(project) as db:
-            db.execute("CHECKPOINT warehouse")
-            shutil.copyfile(project.working_warehouse, scratch.warehouse)
+            warehouse.copy_working(project, db, scratch.warehouse)
         with warehouse.writing(scratch) as db:
             context = StageContext(project, settings, db, progress, dry_run=True)
             for stage in STAGES:

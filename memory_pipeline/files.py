@@ -3,9 +3,14 @@
 import os
 import stat
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from memory_pipeline.errors import UserError
+
+_PATIENCE_SECONDS = 2.0
 
 
 @contextmanager
@@ -16,15 +21,38 @@ def replacing(path: Path, new_file_mode: int = 0o600) -> Iterator[Path]:
     """
     target = path.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
-    handle, name = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.", suffix=".partial")
-    os.close(handle)
-    scratch = Path(name)
-    try:
+    with scratch_beside(target) as scratch:
         yield scratch
         scratch.chmod(stat.S_IMODE(target.stat().st_mode) if target.exists() else new_file_mode)
-        os.replace(scratch, target)
+        _replace_when_closed(scratch, target)
+
+
+@contextmanager
+def scratch_beside(path: Path) -> Iterator[Path]:
+    """An empty, private file in the same folder, deleted afterwards."""
+    handle, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.", suffix=".partial")
+    os.close(handle)
+    try:
+        yield Path(name)
     finally:
-        scratch.unlink(missing_ok=True)
+        Path(name).unlink(missing_ok=True)
+
+
+def _replace_when_closed(scratch: Path, target: Path) -> None:
+    """Windows refuses while anyone has the target open. Our own readers, and virus scanners, soon let go."""
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while True:
+        try:
+            os.replace(scratch, target)
+        except PermissionError as error:
+            if time.monotonic() > deadline:
+                raise UserError(
+                    f"Cannot replace {target}: another program has it open, or it is not yours. "
+                    "Close that program and try again; nothing was lost."
+                ) from error
+            time.sleep(0.05)
+        else:
+            return
 
 
 def write_whole(path: Path, content: str | bytes, new_file_mode: int = 0o600) -> None:

@@ -41,7 +41,7 @@ def inputs_stamp(project: Project, settings: Settings) -> str:
 def is_fresh(project: Project, inputs: str) -> bool:
     """Whether the last complete run had these inputs, and its outputs are as it left them."""
     record = _record_file(project)
-    return record.exists() and record.read_text() == inputs + _outputs_stamp(project)
+    return record.exists() and record.read_text(encoding="utf-8") == inputs + _outputs_stamp(project)
 
 
 def record_complete_run(project: Project, inputs: str) -> None:

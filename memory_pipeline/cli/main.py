@@ -1,8 +1,8 @@
 """The `memory-pipeline` command."""
 
 import atexit
-import errno
 import gc
+import io
 import os
 import sys
 from pathlib import Path
@@ -12,6 +12,7 @@ import typer
 
 from memory_pipeline import locations
 from memory_pipeline.cli import agents, deciding, evaluating, exchange, guard, looking, mining, review, sharing
+from memory_pipeline.cli.stopping import explaining_stops
 from memory_pipeline.errors import UserError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -39,13 +40,10 @@ def main() -> None:
     atexit.register(gc.freeze)
     # The matrices are small: BLAS threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    try:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Not every terminal or pipe takes every character.
+    with explaining_stops():
         app(_project_options_first(sys.argv[1:]), prog_name="memory-pipeline")
-    except UserError as error:
-        sys.exit(f"error: {error}")
-    except OSError as error:
-        advice = "Free some space" if error.errno == errno.ENOSPC else "Mend that"
-        sys.exit(f"error: {error}. {advice} and try again.")
 
 
 def _project_options_first(arguments: list[str]) -> list[str]:

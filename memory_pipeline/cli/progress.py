@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from memory_pipeline.stage import Progress
 
@@ -30,7 +30,8 @@ def _logger() -> Progress:
         nonlocal last
         if time.monotonic() - last >= _LOG_EVERY_SECONDS:
             last = time.monotonic()
-            print(_describe(what, done, total), file=sys.stderr)
+            with suppress(OSError):  # A run outlives the reader of its log.
+                print(_describe(what, done, total), file=sys.stderr)
 
     return log
 

@@ -234,6 +234,8 @@ def _decode(content: bytes) -> Entry:
     if len(content) > MAX_ENTRY_BYTES:
         raise ValueError(f"it is larger than {MAX_ENTRY_BYTES} bytes")
     content = content.removeprefix(codecs.BOM_UTF8)
+    if b"\n=======" in content:
+        raise ValueError("it holds the markers of an unfinished merge")
     if (found := msgspec.json.decode(content, type=_Header).format) > FORMAT:
         raise ValueError(f"it has format {found}, which needs a newer memory-pipeline")
     entry = msgspec.json.decode(content, type=Entry)

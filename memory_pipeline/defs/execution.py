@@ -1,13 +1,14 @@
 """Runs the graph in this process, recording the run in the same history that the Dagster UI shows."""
 
+import sys
 from collections.abc import Sequence
 
 import dagster as dg
 
 from memory_pipeline.defs.graph import JOB, build_definitions
-from memory_pipeline.defs.home import prepare_home
+from memory_pipeline.defs.history import discard_history, is_damage, open_history
 from memory_pipeline.defs.resources import active_run
-from memory_pipeline.errors import UserError
+from memory_pipeline.errors import UserError, causes
 from memory_pipeline.project import Project
 from memory_pipeline.settings import Settings
 from memory_pipeline.stage import Outcome, Progress
@@ -18,10 +19,20 @@ _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
 def materialise(project: Project, settings: Settings, only: Sequence[str], progress: Progress) -> dict[str, Outcome]:
-    with (
-        active_run(project, settings, progress) as run,
-        dg.DagsterInstance.from_config(str(prepare_home(project))) as instance,
-    ):
+    try:
+        return _materialise(project, settings, only, progress)
+    except BaseException as error:
+        if any(isinstance(cause, dg.DagsterExecutionInterruptedError) for cause in causes(error)):
+            raise KeyboardInterrupt from error
+        if not isinstance(error, Exception) or not is_damage(error):
+            raise
+    discard_history(project)
+    print("Dagster's history of runs was damaged, and starts anew. No result depends on it.", file=sys.stderr)
+    return _materialise(project, settings, only, progress)
+
+
+def _materialise(project: Project, settings: Settings, only: Sequence[str], progress: Progress) -> dict[str, Outcome]:
+    with active_run(project, settings, progress) as run, open_history(project) as instance:
         _close_killed_runs(instance)
         job = build_definitions(run).resolve_job_def(JOB)
         try:

@@ -8,6 +8,10 @@ from memory_pipeline.project import Project
 
 def prepare_home(project: Project) -> Path:
     project.create_state()
-    for name in ("dagster.yaml", "workspace.yaml"):
-        write_whole(project.dagster_home / name, bundled(name).read_bytes())
+    write_configuration(project.dagster_home)
     return project.dagster_home
+
+
+def write_configuration(home: Path) -> None:
+    for name in ("dagster.yaml", "workspace.yaml"):
+        write_whole(home / name, bundled(name).read_bytes())

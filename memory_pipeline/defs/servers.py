@@ -49,9 +49,11 @@ def _prepare(project: Project) -> None:
     home = prepare_home(project)
     if not (home / "schedules").exists():
         # Two servers that create the history's tables at once trip over each other.
-        import dagster as dg
+        from memory_pipeline.defs.history import open_history
+        from memory_pipeline.store.warehouse import locked
 
-        dg.DagsterInstance.from_config(str(home)).dispose()
+        with locked(project):
+            open_history(project).dispose()
 
 
 @contextmanager

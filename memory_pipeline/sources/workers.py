@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import signal
 import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -53,6 +54,7 @@ def _on_cores(sources: Sequence[Source], rules: Rules, workers: int) -> Iterator
 
 
 def _start_worker(rules: Rules) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to report.
     _rules_of_worker.append(rules)
     threading.Thread(target=_end_with_parent, daemon=True).start()
 

@@ -4,18 +4,16 @@ One writer at a time, under a lock, changes a working copy. Everyone else reads 
 in whole. So a reader never waits for a run or sees half of one, and no SQL client can block a run.
 """
 
-import errno
-import os
 import shutil
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import duckdb
 
 from memory_pipeline.errors import UserError
-from memory_pipeline.files import replacing
+from memory_pipeline.files import replacing, scratch_beside
 from memory_pipeline.project import Project
 from memory_pipeline.store.database import Database, sql_string
 from memory_pipeline.store.migrations import current_version, migrate, stored_version
@@ -26,10 +24,19 @@ _CONFIG: dict[str, str | bool | int | float | list[str]] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
 }
+_SIGNS_OF_A_HOLDER = ("Could not set lock", "already open in", "used by another process")
 
 
 class WarehouseBusy(UserError):
     """Another process is writing, and the caller chose not to wait."""
+
+
+class _HeldOpen(UserError):
+    def __init__(self, path: Path) -> None:
+        super().__init__(
+            f"Another DuckDB client has a lock on {path}. Close it and try again; nothing was lost. "
+            "To query during a run, open the state folder's own warehouse.duckdb with `duckdb -readonly`."
+        )
 
 
 @contextmanager
@@ -39,12 +46,12 @@ def reading(project: Project) -> Iterator[Database]:
         if not project.working_warehouse.exists():
             raise UserError("Nothing has been mined for this repository yet. Start with `memory-pipeline run`.")
         _republish(project)
-    with _connected(project.warehouse, read_only=True) as db:
+    with _published(project) as db:
         if stored_version(db) == current_version():
             yield db
             return
     _republish(project)
-    with _connected(project.warehouse, read_only=True) as db:
+    with _published(project) as db:
         yield db
 
 
@@ -54,9 +61,9 @@ def writing(project: Project, *, wait: bool = True) -> Iterator[Database]:
     with locked(project, wait=wait):
         working = project.working_warehouse
         if project.warehouse.exists() and not working.exists():
-            with replacing(working) as scratch:
-                shutil.copyfile(project.warehouse, scratch)
+            _copy(project.warehouse, working)
         elif not working.exists():
+            _log_of(working).unlink(missing_ok=True)
             # Created aside, since DuckDB cannot open a file whose writer was killed before the header was whole.
             with replacing(working) as scratch:
                 scratch.unlink()
@@ -72,9 +79,16 @@ def publish(project: Project, db: Database) -> None:
     """Makes the working warehouse's content the one that readers see, unless it has failed a check."""
     if db.value("SELECT count(*) FROM failed_checks"):
         return
-    db.execute("CHECKPOINT warehouse")
-    with replacing(project.warehouse) as scratch:
-        shutil.copyfile(project.working_warehouse, scratch)
+    copy_working(project, db, project.warehouse)
+
+
+def copy_working(project: Project, db: Database, target: Path) -> None:
+    """Copies the working warehouse while it is closed: Windows lets nobody read a file that is open for writing."""
+    db.execute("CHECKPOINT warehouse; USE memory; DETACH warehouse")
+    try:
+        _copy(project.working_warehouse, target)
+    finally:
+        _attach(db.connection, project.working_warehouse, read_only=False)
 
 
 @contextmanager
@@ -96,7 +110,7 @@ def locked(project: Project, *, wait: bool = True) -> Iterator[None]:
         if lock.lock_counter == 1:
             for path in (project.warehouse, project.working_warehouse):
                 for leftover in path.parent.glob(f".{path.name}.*.partial*"):
-                    leftover.unlink()
+                    leftover.unlink(missing_ok=True)
         yield
     finally:
         lock.release()
@@ -107,32 +121,55 @@ def _republish(project: Project) -> None:
         publish(project, db)
 
 
+def _copy(source: Path, target: Path) -> None:
+    with replacing(target) as scratch:
+        shutil.copyfile(source, scratch)
+        _log_of(target).unlink(missing_ok=True)
+
+
+def _log_of(path: Path) -> Path:
+    """Where DuckDB keeps changes that are not in the file yet. It replays them on whatever file has that name."""
+    return path.with_name(f"{path.name}.wal")
+
+
+@contextmanager
+def _published(project: Project) -> Iterator[Database]:
+    """What we published. Where an outside client holds it for writing or has left changes beside it, a copy."""
+    with ExitStack() as stack:
+        db = None
+        if not _log_of(project.warehouse).exists():
+            with suppress(_HeldOpen):
+                db = stack.enter_context(_connected(project.warehouse, read_only=True))
+        if db is None:
+            scratch = stack.enter_context(scratch_beside(project.warehouse))
+            try:
+                shutil.copyfile(project.warehouse, scratch)
+            except PermissionError as error:
+                raise _HeldOpen(project.warehouse) from error
+            db = stack.enter_context(_connected(scratch, read_only=True))
+        yield db
+
+
 @contextmanager
 def _connected(path: Path, *, read_only: bool) -> Iterator[Database]:
     # Attached to a private instance: DuckDB shares instances by path, which would serve a copy since replaced.
-    connection = duckdb.connect(config=_CONFIG)
+    with duckdb.connect(config=_CONFIG) as connection:
+        _attach(connection, path, read_only=read_only)
+        # An empty spill folder keeps DuckDB from writing transcript text into the current folder.
+        connection.execute(f"SET temp_directory = {sql_string('' if read_only else f'{path}.tmp')}")
+        if read_only:
+            connection.execute("SET enable_external_access = false; SET lock_configuration = true")
+        yield Database(connection, path.with_name("staging.ndjson"))
+
+
+def _attach(connection: duckdb.DuckDBPyConnection, path: Path, *, read_only: bool) -> None:
     mode = "READ_ONLY" if read_only else "READ_WRITE"
     try:
         connection.execute(f"ATTACH {sql_string(str(path))} AS warehouse ({mode}); USE warehouse")
     except duckdb.Error as error:
-        raise UserError(_cannot_open(path, error)) from error
-    # An empty spill folder keeps DuckDB from writing transcript text into the current folder.
-    connection.execute("SET temp_directory = ?", ["" if read_only else f"{path}.tmp"])
-    if read_only:
-        connection.execute("SET enable_external_access = false; SET lock_configuration = true")
-    try:
-        with connection:
-            yield Database(connection, path.with_name("staging.ndjson"))
-    except duckdb.Error as error:
-        if os.strerror(errno.ENOSPC) not in str(error):
-            raise
-        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(path)) from error
-
-
-def _cannot_open(path: Path, error: duckdb.Error) -> str:
-    if "lock" in str(error).lower():
-        return f"Another DuckDB client has {path} open for writing. Close it, or open it with `duckdb -readonly`."
-    return (
-        f"Cannot open {path}: {error}\nIf it is damaged, move it aside and run again: "
-        "the published and the working warehouse are each restored from the other."
-    )
+        if any(sign in str(error) for sign in _SIGNS_OF_A_HOLDER):
+            raise _HeldOpen(path) from error
+        raise UserError(
+            f"Cannot open {path}: {error}\nIf it is damaged, move it aside and run again: "
+            "the published and the working warehouse are each restored from the other."
+        ) from error

@@ -60,9 +60,11 @@ def _folder() -> Path:
 
 def _download(name: str, folder: Path) -> None:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
 
     try:
+        # With no network this fails at once, where the download would try again for half a minute.
+        get_hf_file_metadata(hf_hub_url(MODEL, name), token=False)
         hf_hub_download(MODEL, name, local_dir=folder, token=False)
     except Exception as error:
         raise UserError(
