@@ -23,7 +23,8 @@ class Pair(NamedTuple):
 
 def close_pairs(vectors: Vectors, least: float, neighbours: int = 8) -> list[Pair]:
     """Each item's nearest neighbours with at least this similarity, closest pairs first."""
-    found: dict[tuple[int, int], float] = {}
+    count = len(vectors)
+    keys, likeness = [np.zeros(0, np.intp)], [np.zeros(0, np.float32)]
     for cell in _cells(vectors):
         members = vectors[cell]
         scores = members @ members.T
@@ -32,17 +33,29 @@ def close_pairs(vectors: Vectors, least: float, neighbours: int = 8) -> list[Pai
         nearest = np.argpartition(-scores, keep - 1, axis=1)[:, :keep]
         rows, places = np.nonzero(np.take_along_axis(scores, nearest, axis=1) >= least)
         columns = nearest[rows, places]
-        ends = np.sort(np.stack([cell[rows], cell[columns]], axis=1), axis=1)
-        found.update(zip(map(tuple, ends.tolist()), scores[rows, columns].round(4).tolist(), strict=True))
-    return sorted((Pair(score, *ends) for ends, score in found.items()), key=lambda p: (-p.similarity, p))
+        keys.append(cell[np.minimum(rows, columns)] * count + cell[np.maximum(rows, columns)])
+        likeness.append(scores[rows, columns].round(4))
+    pairs, first_found = np.unique(np.concatenate(keys), return_index=True)
+    similarity = np.concatenate(likeness)[first_found]
+    order = np.argsort(-similarity, kind="stable")
+    first, second = np.divmod(pairs[order], max(count, 1))
+    return list(map(Pair, similarity[order].tolist(), first.tolist(), second.tolist()))
 
 
 def agglomerate(count: int, links: Iterable[tuple[int, int]], may_join: MayJoin) -> list[list[int]]:
     """Follows `links` in order, joining the two items' groups wherever `may_join` allows."""
     group_of = [[item] for item in range(count)]
+    asked = set()
     for first, second in links:
-        larger, smaller = sorted((group_of[first], group_of[second]), key=len, reverse=True)
-        if larger is not smaller and may_join(larger, smaller):
+        larger, smaller = group_of[first], group_of[second]
+        if len(smaller) > len(larger):
+            larger, smaller = smaller, larger
+        # Groups only grow, so a first item and a size name one exactly. Many links can lie between the same two.
+        question = (larger[0], len(larger), smaller[0], len(smaller))
+        if larger is smaller or question in asked:
+            continue
+        asked.add(question)
+        if may_join(larger, smaller):
             larger += smaller
             for item in smaller:
                 group_of[item] = larger
@@ -60,7 +73,12 @@ def cluster(vectors: Vectors, threshold: float, may_join: MayJoin | None = None)
 
 def mean_similarity(vectors: Vectors, first: list[int], second: list[int], sample: int = 40) -> float:
     left, right = first[:sample], second[:sample]
-    return float(vectors[left].sum(axis=0) @ vectors[right].sum(axis=0)) / (len(left) * len(right))
+    return float(_total(vectors, left) @ _total(vectors, right)) / (len(left) * len(right))
+
+
+def _total(vectors: Vectors, rows: list[int]) -> Vectors:
+    total: Vectors = vectors[rows[0]] if len(rows) == 1 else vectors[rows].sum(axis=0)
+    return total
 
 
 def _cells(vectors: Vectors) -> Iterator[NDArray[np.intp]]:

@@ -1,7 +1,9 @@
 """Splits text into the terms by which two texts are compared. Hooks import this, so it loads nothing but `re`."""
 
 import re
+from functools import lru_cache  # Loaded by `re` already.
 
+_WORDS_KEPT = 50_000
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 # Compiled on first use: its ranges take milliseconds, and most text is ASCII.
 _RUN = f"[{_UNSPACED}]+|[^\\W_{_UNSPACED}]+"
@@ -26,15 +28,10 @@ def is_unspaced(text: str) -> bool:
 
 def words(text: str) -> list[str]:
     """Lower-case words, with identifiers split at their humps and unspaced scripts in overlapping pairs."""
-    found = []
-    for run in _ASCII_RUN.findall(text) if text.isascii() else re.findall(_RUN, text):
-        if is_unspaced(run):
-            found += [run[start : start + 2] for start in range(max(1, len(run) - 1))]
-        else:
-            found += _HUMP.sub(" ", run).lower().split()
-    return found
+    return [word for run in _runs(text) for word in _words_of_run(run)]
 
 
+@lru_cache(maxsize=_WORDS_KEPT)
 def stem(word: str) -> str:
     """Strips common English endings: commits, committed and committing all give the same."""
     stripped = _ENDING.sub("", word)
@@ -43,7 +40,23 @@ def stem(word: str) -> str:
 
 def terms(text: str) -> list[str]:
     """The stems of the words that carry the subject."""
-    return [stem(word) for word in words(text) if word not in STOP_WORDS]
+    return [term for run in _runs(text) for term in _terms_of_run(run)]
+
+
+def _runs(text: str) -> list[str]:
+    return _ASCII_RUN.findall(text) if text.isascii() else re.findall(_RUN, text)
+
+
+@lru_cache(maxsize=_WORDS_KEPT)
+def _words_of_run(run: str) -> list[str]:
+    if is_unspaced(run):
+        return [run[start : start + 2] for start in range(max(1, len(run) - 1))]
+    return _HUMP.sub(" ", run).lower().split()
+
+
+@lru_cache(maxsize=_WORDS_KEPT)
+def _terms_of_run(run: str) -> list[str]:
+    return [stem(word) for word in _words_of_run(run) if word not in STOP_WORDS]
 
 
 def one_line(text: str) -> str:
