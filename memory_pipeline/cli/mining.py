@@ -53,9 +53,10 @@ def run(
     """Mine this repository's transcripts and print the best proposals."""
     from memory_pipeline.cli.running import run_pipeline
     from memory_pipeline.settings import load_settings, save_setting
+    from memory_pipeline.sources.remote import anchored
 
     given: dict[str, Any] = {
-        "sessions": sessions and [_anchored(location) for location in sessions],
+        "sessions": sessions and [anchored(location) for location in sessions],
         "scheduler": scheduler,
         "model": model,
         "extract_model": extract_model,
@@ -107,13 +108,14 @@ def settings(
 ) -> None:
     """Show or change your saved settings, which every kind of run reads."""
     from memory_pipeline.settings import describe_settings, save_setting
+    from memory_pipeline.sources.remote import anchored
 
     project = Project.locate()
     if name and (values or unset):
         words = values or []
-        value = [_anchored(word) for word in words] if name == "sessions" else " ".join(words)
+        value = [anchored(word) for word in words] if name == "sessions" else " ".join(words)
         if name == "export_to" and words:
-            value = _anchored(" ".join(words))
+            value = anchored(" ".join(words))
         save_setting(project, name, None if unset else value)
     print_rows(describe_settings(project, name), as_json=as_json)
 
@@ -159,11 +161,6 @@ def schedule(
         serve_schedule(project)
     else:
         say(service.install(project))
-
-
-def _anchored(location: str) -> str:
-    """A path that means the same from any working folder."""
-    return location if "://" in location else os.path.abspath(os.path.expanduser(location))
 
 
 def _print_estimate(project: Project, settings: "Settings", *, as_json: bool) -> None:
