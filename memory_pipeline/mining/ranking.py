@@ -25,6 +25,11 @@ def confidence(shards: Sequence[Shard]) -> float:
     return 1 - math.prod(1 - strength / number for number, strength in enumerate(ordered, start=1))
 
 
+def judged_worth(verdict: float, shards: Sequence[Shard]) -> float:
+    """The judge has counted the sessions already, so its word weighs more; the best sighting breaks its many ties."""
+    return math.pow(verdict, 1.25) * math.pow(max(shard.strength for shard in shards), 0.35)
+
+
 def has_enough_evidence(shards: Sequence[Shard], worth: float) -> bool:
     stated_outright = any(shard.outright and shard.kind in ("rule", "decision") for shard in shards)
     return worth >= _LEAST_CONFIDENCE and (stated_outright or len({shard.witness_id for shard in shards}) > 1)

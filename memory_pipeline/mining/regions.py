@@ -1,11 +1,13 @@
 """Places a memory in the folder that it is about, using the heat map."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from memory_pipeline.store.database import Database
 from memory_pipeline.store.tables.memories import Kind, Shard
 
+_DOCUMENT = re.compile(r"(?:^|/)docs?(?:/|$)|\.(?:mdx?|rst|txt)$")
 _MOST = 0.75
 _ENOUGH_SESSIONS = 3
 _UNUSUAL_SHARE = 0.25
@@ -22,10 +24,10 @@ class Regions:
 
     def of(self, kind: Kind, shards: Sequence[Shard]) -> str:
         """A memory that is placed too deep is never seen, so the whole repository is the default."""
-        named = Counter(self._folder(path) for shard in shards for path in shard.paths)
-        # A pointer or pitfall is needed before the agent reaches the path that it names.
-        if 2 * sum(bool(shard.paths) for shard in shards) > len(shards) and kind not in ("pointer", "pitfall"):
-            return self._holding_most(named)
+        # A pointer or pitfall is needed before the agent reaches the path that it names, and so is a rule on documents.
+        code = [[path for path in shard.paths if not _DOCUMENT.search(path)] for shard in shards]
+        if 2 * sum(map(bool, code)) > len(shards) and kind not in ("pointer", "pitfall"):
+            return self._holding_most(Counter(self._folder(path) for paths in code for path in paths))
         homes = [self._worked_in.get(witness, "") for witness in {shard.witness_id for shard in shards}]
         folder = self._holding_most(Counter(homes))
         if kind == "fact":

@@ -11,10 +11,13 @@ from memory_pipeline.stage import StageContext
 from memory_pipeline.store.database import Database
 from memory_pipeline.store.tables.judgements import Verdict
 from memory_pipeline.store.tables.memories import Memory, Shard
+from memory_pipeline.text.clustering import cluster
 from memory_pipeline.text.ids import content_id
+from memory_pipeline.text.similarity import statement_vectors
 
+_RELATED = 0.35
 _SMALL_ROUND = 60
-_FULL_ROUND = 200
+_FULL_ROUND = 150
 # What the judge has not seen must not outrank what it has passed.
 _UNJUDGED_DISCOUNT = 0.5
 _OBJECTIONS = {
@@ -41,7 +44,7 @@ def ask_judge(context: StageContext, memories: Sequence[Memory], shards_of: Shar
     )
     cases = [
         Case(memory, shards_of[memory.memory_id], key)
-        for memory in best[: _SMALL_ROUND if small else _FULL_ROUND]
+        for memory in _related_together(best[: _SMALL_ROUND if small else _FULL_ROUND], context.db)
         if (memory.memory_id, key := _evidence_key(memory, shards_of[memory.memory_id])) not in judged
     ]
     verdicts = judge.judge(cases) if cases else []
@@ -59,6 +62,12 @@ def apply_verdicts(db: Database, memories: list[Memory], shards_of: ShardsOf, no
     return memories
 
 
+def _related_together(memories: Sequence[Memory], db: Database) -> list[Memory]:
+    """Each memory follows the best one on its subject, since the judge finds duplicates only within one request."""
+    groups = cluster(statement_vectors([memory.text for memory in memories], db), _RELATED)
+    return [memories[number] for group in groups for number in group]
+
+
 def _evidence_key(memory: Memory, shards: Sequence[Shard]) -> str:
     """One more sighting of a well-attested memory is not worth paying for; twice the sessions is."""
     return content_id(shards[0].text, str(memory.sessions.bit_length()))
@@ -68,7 +77,7 @@ def _apply(verdict: Verdict, memory: Memory, shards: Sequence[Shard], now: datet
     memory.kind, memory.personal, memory.call_id = verdict.kind, verdict.personal, verdict.call_id
     if verdict.text:
         memory.text, memory.tier = verdict.text, "model"
-    memory.score = ranking.score(memory, shards, verdict.worth, now)
+    memory.score = ranking.score(memory, shards, ranking.judged_worth(verdict.worth, shards), now)
     if verdict.objection == "none":
         memory.reasoning = verdict.reasoning or memory.reasoning
         memory.status = "proposed" if ranking.has_enough_evidence(shards, verdict.worth) else "candidate"
