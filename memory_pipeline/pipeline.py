@@ -84,7 +84,7 @@ STAGES = (
         "mining",
         "mining.corrections:mine_corrections",
         after="sessions known_memories",
-        fills="human_corrections rule_extractions model_results",
+        fills="human_corrections rule_extractions typed_sentences model_results",
         does="Each human turn, screened for corrections and lasting rules.",
     ),
     _stage(

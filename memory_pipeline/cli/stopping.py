@@ -28,7 +28,7 @@ def explaining_stops() -> Iterator[None]:
             print(f"Interrupted. {_KEPT}", file=sys.stderr)
         raise
     except Exception as error:
-        if any(isinstance(cause, KeyboardInterrupt) for cause in causes(error)):  # DuckDB wraps it.
+        if any(map(_is_interruption, causes(error))):
             print(f"Interrupted. {_KEPT}", file=sys.stderr)
             sys.exit(INTERRUPTED)
         if message := _explanation(error):
@@ -36,6 +36,11 @@ def explaining_stops() -> Iterator[None]:
         raise
     finally:
         _flush_output()
+
+
+def _is_interruption(error: BaseException) -> bool:
+    """DuckDB puts an error of its own in the place of Ctrl-C."""
+    return isinstance(error, KeyboardInterrupt) or (type(error) is RuntimeError and str(error) == "Query interrupted")
 
 
 def _explanation(error: Exception) -> str | None:

@@ -1,6 +1,6 @@
 """The `human_corrections` stage: which of a person's turns push back, and what in them should last."""
 
-from memory_pipeline.mining.repetition import repeated_instructions
+from memory_pipeline.mining.repetition import keep_typed_sentences, repeated_instructions
 from memory_pipeline.mining.screening import REDONE, Screened, screen_and_extract
 from memory_pipeline.stage import Outcome, StageContext
 from memory_pipeline.store.tables.memories import Shard
@@ -19,6 +19,7 @@ def mine_corrections(context: StageContext) -> Outcome:
         db.replace(RuleExtraction, (row for result in results for row in _rules(result)), REDONE, [session_ids])
 
     outcome = screen_and_extract(context, "human_corrections", "human", store)
+    keep_typed_sentences(context)
     outcome.counts["corrections"] = db.value("SELECT count(*) FROM human_corrections WHERE is_correction")
     outcome.counts["statements"] = db.value("SELECT count(*) FROM rule_extractions")
     return outcome

@@ -4,17 +4,21 @@ Said once, "lint, update the docs, then commit" is an errand that the classifier
 """
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
 from itertools import pairwise
 
 from memory_pipeline.mining.classifier.clarity import clarity
 from memory_pipeline.mining.classifier.tidying import tidy
 from memory_pipeline.mining.classifier.units import quotable
+from memory_pipeline.mining.screening import REDONE
+from memory_pipeline.mining.steps import pending_batches
+from memory_pipeline.stage import StageContext
 from memory_pipeline.store.database import Database
-from memory_pipeline.store.tables.screening import RuleExtraction
+from memory_pipeline.store.tables.screening import RuleExtraction, TypedSentence
 from memory_pipeline.text.words import terms
 
+_STAGE, _VERSION = "typed_sentences", "1"
 _LONGEST_TURN, _SHORTEST_SENTENCE = 600, 20
 _FEWEST_PAIRS, _FEWEST_WITNESSES = 4, 3
 _REPEATED_SHARE = 0.6
@@ -33,6 +37,7 @@ def repeated_instructions(db: Database) -> list[RuleExtraction]:
                SELECT session_id, message_id FROM model_results WHERE step = 'extract' AND answer IS NOT NULL"""
         )
     )
+    tidied, clarity_of = cache(tidy), cache(clarity)
     return [
         RuleExtraction(
             session_id=session_id,
@@ -47,26 +52,39 @@ def repeated_instructions(db: Database) -> list[RuleExtraction]:
         )
         for session_id, message_id, quote, pairs in _repeated(db)
         if (session_id, message_id) not in covered
-        and (clear := clarity(text := tidy(quote), "human")) >= _LEAST_CLARITY
+        and (clear := clarity_of(text := tidied(quote), "human")) >= _LEAST_CLARITY
     ]
 
 
-def _repeated(db: Database) -> Iterator[tuple[str, str, str, int]]:
+def keep_typed_sentences(context: StageContext) -> None:
+    """Splits the short turns of new and changed sessions, so that later runs need not read them again."""
+    for batch in pending_batches(context, _STAGE, _VERSION):
+        turns = context.db.tuples(
+            """SELECT session_id, message_id, text FROM messages
+               WHERE session_id IN (SELECT unnest(?)) AND author = 'human' AND length(text) <= ? ORDER BY ALL""",
+            [batch, _LONGEST_TURN],
+        )
+        with context.finishing(_STAGE, _VERSION, batch):
+            context.db.replace(TypedSentence, (row for turn in turns for row in _sentences(*turn)), REDONE, [batch])
+
+
+def _sentences(session_id: str, message_id: str, text: str) -> Iterator[TypedSentence]:
+    for position, sentence in enumerate(quotable(text, "human")):
+        pairs = sorted(set(map(" ".join, pairwise(terms(_NAME.sub(" ", sentence.text))))))
+        if len(pairs) >= _FEWEST_PAIRS and len(sentence.text) >= _SHORTEST_SENTENCE:
+            yield TypedSentence(
+                session_id=session_id, message_id=message_id, position=position, quote=sentence.text, pairs=pairs
+            )
+
+
+def _repeated(db: Database) -> list[tuple[str, str, str, int]]:
     """Each such sentence, with its message and the number of its pairs of terms."""
-    turns = db.tuples(
-        """SELECT session_id, message_id, witness_id, text FROM messages JOIN sessions USING (session_id)
-           WHERE author = 'human' AND length(text) <= ? ORDER BY ALL""",
-        [_LONGEST_TURN],
+    return db.tuples(
+        """WITH said AS (SELECT t.rowid AS sentence, witness_id, unnest(pairs) AS pair
+                         FROM typed_sentences t JOIN sessions USING (session_id)),
+                usual AS (SELECT pair FROM said GROUP BY pair HAVING count(DISTINCT witness_id) >= ?),
+                counted AS (SELECT sentence, count(*) AS repeated FROM said SEMI JOIN usual USING (pair) GROUP BY ALL)
+           SELECT session_id, message_id, quote, len(pairs) FROM typed_sentences t JOIN counted ON t.rowid = sentence
+           WHERE repeated >= ? * len(pairs) ORDER BY session_id, message_id, position""",
+        [_FEWEST_WITNESSES, _REPEATED_SHARE],
     )
-    said = []
-    witnesses: dict[tuple[str, str], set[str]] = defaultdict(set)
-    for session_id, message_id, witness_id, text in turns:
-        for sentence in quotable(text, "human"):
-            pairs = set(pairwise(terms(_NAME.sub(" ", sentence.text))))
-            if len(pairs) >= _FEWEST_PAIRS and len(sentence.text) >= _SHORTEST_SENTENCE:
-                said.append((session_id, message_id, sentence.text, pairs))
-                for pair in pairs:
-                    witnesses[pair].add(witness_id)
-    for session_id, message_id, quote, pairs in said:
-        if sum(len(witnesses[pair]) >= _FEWEST_WITNESSES for pair in pairs) >= _REPEATED_SHARE * len(pairs):
-            yield session_id, message_id, quote, len(pairs)

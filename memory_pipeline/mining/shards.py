@@ -17,20 +17,18 @@ def collect_shards(context: StageContext) -> Outcome:
     with db.transaction():
         db.replace(Shard, (sightings[shard_id] for shard_id in sorted(sightings)))
         # Only a person makes a rule: whatever else stands in a transcript may have come from a tool or a web page.
-        unsupported = db.value(
-            """DELETE FROM shards WHERE NOT EXISTS (
-                   SELECT 1 FROM messages m
-                   WHERE m.session_id = shards.session_id AND m.message_id = shards.message_id
-                     AND shards.quote <> '' AND contains(m.text, shards.quote)
-                     AND (shards.kind <> 'rule' OR m.author = 'human'))"""
-        )
+        # Written anew, which DuckDB does several times faster than an update.
         db.execute(
-            f"""DELETE FROM shards
-                WHERE session_id NOT IN (SELECT session_id FROM sessions WHERE {context.in_dates("started_at")});
-
-                UPDATE shards SET person = s.person, witness_id = s.witness_id,
-                                  timestamp = coalesce(m.timestamp, s.started_at)
-                FROM messages m JOIN sessions s USING (session_id)
-                WHERE m.session_id = shards.session_id AND m.message_id = shards.message_id"""
+            f"""CREATE OR REPLACE TEMP TABLE supported AS
+                SELECT shards.* REPLACE (s.person AS person, s.witness_id AS witness_id,
+                                         coalesce(m.timestamp, s.started_at) AS timestamp), s.started_at
+                FROM shards JOIN messages m USING (session_id, message_id) JOIN sessions s USING (session_id)
+                WHERE shards.quote <> '' AND contains(m.text, shards.quote)
+                  AND (shards.kind <> 'rule' OR m.author = 'human');
+                DELETE FROM shards;
+                INSERT INTO shards BY NAME
+                SELECT * EXCLUDE started_at FROM supported WHERE {context.in_dates("started_at")} ORDER BY shard_id"""
         )
+        unsupported = len(sightings) - db.value("SELECT count(*) FROM supported")
+        db.execute("DROP TABLE supported")
     return Outcome(counts={"dropped for a quote that is not there": unsupported})

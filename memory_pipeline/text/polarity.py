@@ -89,6 +89,8 @@ def _one_word_apart(first: str, second: str) -> bool:
 
 
 def _different_choice(a: _Stance, b: _Stance) -> bool:
+    if not (a.choices and b.choices):
+        return False
     families = {family for family, _ in a.choices} & {family for family, _ in b.choices}
     return bool(families - {family for family, _ in a.choices & b.choices})
 

@@ -130,8 +130,8 @@ class Statements:
         return alike and not self._any_may_differ(left, right)
 
     def _any_may_differ(self, left: list[int], right: list[int]) -> bool:
-        pairs = product(left[:_MEMBERS_COMPARED], right[:_MEMBERS_COMPARED])
-        return any(may_differ(self._shards[first].text, self._shards[second].text) for first, second in pairs)
+        wordings = ({self._shards[number].text for number in side[:_MEMBERS_COMPARED]} for side in (left, right))
+        return any(may_differ(first, second) for first, second in product(*wordings) if first != second)
 
     def _seems_contradictory(self, pair: Pair) -> bool:
         """Cautious, since the older side of a contradiction is retired."""

@@ -81,3 +81,14 @@ class ModelResult(Row, kw_only=True):
     version: Annotated[str | None, "The model and prompt behind the answer"] = None
     answer: Annotated[str | None, "The last complete answer, as JSON. It stays while a newer one waits"] = None
     call_id: Annotated[str | None, "The model call behind the answer"] = None
+
+
+@table("typed_sentences", "session_id", "message_id", "position")
+class TypedSentence(Row, kw_only=True):
+    """A sentence of a person's short turn, kept so that one typed again in other sessions is noticed."""
+
+    session_id: Annotated[str, "Its session"]
+    message_id: Annotated[str, "The turn"]
+    position: Annotated[int, "Its place among the turn's sentences"]
+    quote: Annotated[str, "The sentence"]
+    pairs: Annotated[list[str], "Each pair of neighbouring terms in it"]
