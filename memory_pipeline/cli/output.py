@@ -10,6 +10,7 @@ import typer
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON array of objects.")]
 
+_WIDTH_IN_A_PIPE = 200
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -42,20 +43,14 @@ def print_rows(
 
 
 def _print_table(rows: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
+    import shutil
 
-    cells = [[printable(_cell(row[column])) for column in columns] for row in rows]
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for index, column in enumerate(columns):
-        numeric = type(rows[0][column]) in (int, float)
-        short = all(len(row[index]) <= 16 for row in cells)
-        table.add_column(Text(column), justify="right" if numeric else "left", overflow="fold", no_wrap=short)
-    for row in cells:
-        table.add_row(*map(Text, row))
-    Console(width=None if sys.stdout.isatty() else 200).print(table)
+    from memory_pipeline.cli.table import table_lines
+
+    cells = [[printable(_cell(row[column])).expandtabs() for column in columns] for row in rows]
+    numeric = [type(rows[0][column]) in (int, float) for column in columns]
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else _WIDTH_IN_A_PIPE
+    print("\n".join(table_lines([printable(column) for column in columns], cells, numeric, width)))
 
 
 def _cell(value: object) -> str:
