@@ -61,6 +61,16 @@ def write_whole(path: Path, content: str | bytes, new_file_mode: int = 0o600) ->
         scratch.write_bytes(content.encode() if isinstance(content, str) else content)
 
 
+@contextmanager
+def private_files() -> Iterator[None]:
+    """Whatever is created meanwhile, by a library too, is readable by its owner alone."""
+    usual = os.umask(0o077)
+    try:
+        yield
+    finally:
+        os.umask(usual)
+
+
 def bundled(name: str) -> Path:
     """A top-level file or folder of the source tree, which the wheel carries under `bundled/`."""
     package = Path(__file__).parent

@@ -44,6 +44,11 @@ def is_fresh(project: Project, inputs: str) -> bool:
     return record.exists() and record.read_text(encoding="utf-8") == inputs + _outputs_stamp(project)
 
 
+def record_started_run(project: Project) -> None:
+    """So that, if this run is stopped, the next one is not skipped for having the inputs of an earlier one."""
+    _record_file(project).unlink(missing_ok=True)
+
+
 def record_complete_run(project: Project, inputs: str) -> None:
     write_whole(_record_file(project), inputs + _outputs_stamp(project))
 

@@ -28,6 +28,7 @@ def run_pipeline(project: Project, settings: Settings, only: Sequence[str], *, a
         notes = before_run(project, settings)
         inputs = "" if assets else freshness.inputs_stamp(project, settings)
         if assets or not freshness.is_fresh(project, inputs):
+            freshness.record_started_run(project)
             outcomes = _materialise(project, settings, assets)
             if not assets and not any(outcome.waiting for outcome in outcomes.values()):
                 freshness.record_complete_run(project, inputs)

@@ -9,6 +9,7 @@ from memory_pipeline.defs.graph import JOB, build_definitions
 from memory_pipeline.defs.history import discard_history, is_damage, open_history
 from memory_pipeline.defs.resources import active_run
 from memory_pipeline.errors import UserError, causes
+from memory_pipeline.files import private_files
 from memory_pipeline.project import Project
 from memory_pipeline.settings import Settings
 from memory_pipeline.stage import Outcome, Progress
@@ -32,7 +33,7 @@ def materialise(project: Project, settings: Settings, only: Sequence[str], progr
 
 
 def _materialise(project: Project, settings: Settings, only: Sequence[str], progress: Progress) -> dict[str, Outcome]:
-    with active_run(project, settings, progress) as run, open_history(project) as instance:
+    with private_files(), active_run(project, settings, progress) as run, open_history(project) as instance:
         _close_killed_runs(instance)
         job = build_definitions(run).resolve_job_def(JOB)
         try:

@@ -13,5 +13,6 @@ def prepare_home(project: Project) -> Path:
 
 
 def write_configuration(home: Path) -> None:
+    home.mkdir(exist_ok=True, mode=0o700)
     for name in ("dagster.yaml", "workspace.yaml"):
         write_whole(home / name, bundled(name).read_bytes())

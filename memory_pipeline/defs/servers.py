@@ -75,6 +75,7 @@ def _dagster(project: Project, program: str, *arguments: str) -> Iterator[psutil
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
+            umask=0o077,
             # Out of the terminal's reach, so that Ctrl-C does not orphan its children before `_stop` lists them.
             start_new_session=True,
         )

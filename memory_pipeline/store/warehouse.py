@@ -31,6 +31,14 @@ class WarehouseBusy(UserError):
     """Another process is writing, and the caller chose not to wait."""
 
 
+class _Unreadable(UserError):
+    def __init__(self, path: Path, error: duckdb.Error) -> None:
+        super().__init__(
+            f"Cannot read {path}: {error}\nIf it is damaged, move it aside and run again: "
+            "the published and the working warehouse are each restored from the other."
+        )
+
+
 class _HeldOpen(UserError):
     def __init__(self, path: Path) -> None:
         super().__init__(
@@ -108,12 +116,18 @@ def locked(project: Project, *, wait: bool = True) -> Iterator[None]:
         lock.acquire()
     try:
         if lock.lock_counter == 1:
-            for path in (project.warehouse, project.working_warehouse):
-                for leftover in path.parent.glob(f".{path.name}.*.partial*"):
-                    leftover.unlink(missing_ok=True)
+            _clear_leftovers(project)
         yield
     finally:
         lock.release()
+
+
+def _clear_leftovers(project: Project) -> None:
+    """The scratch files of killed processes. They take room, and hold text that `forget` must not miss."""
+    for path in (project.warehouse, project.working_warehouse, project.report_html, project.report_markdown):
+        for leftover in path.parent.glob(f".{path.name}.*.partial*"):
+            with suppress(OSError):  # A reader may have just finished with it or, on Windows, still have it open.
+                leftover.unlink()
 
 
 def _republish(project: Project) -> None:
@@ -159,7 +173,12 @@ def _connected(path: Path, *, read_only: bool) -> Iterator[Database]:
         connection.execute(f"SET temp_directory = {sql_string('' if read_only else f'{path}.tmp')}")
         if read_only:
             connection.execute("SET enable_external_access = false; SET lock_configuration = true")
-        yield Database(connection, path.with_name("staging.ndjson"))
+        try:
+            yield Database(connection, path.with_name("staging.ndjson"))
+        except duckdb.Error as error:
+            if "Corrupt database file" not in str(error):
+                raise
+            raise _Unreadable(path, error) from error
 
 
 def _attach(connection: duckdb.DuckDBPyConnection, path: Path, *, read_only: bool) -> None:
@@ -169,7 +188,4 @@ def _attach(connection: duckdb.DuckDBPyConnection, path: Path, *, read_only: boo
     except duckdb.Error as error:
         if any(sign in str(error) for sign in _SIGNS_OF_A_HOLDER):
             raise _HeldOpen(path) from error
-        raise UserError(
-            f"Cannot open {path}: {error}\nIf it is damaged, move it aside and run again: "
-            "the published and the working warehouse are each restored from the other."
-        ) from error
+        raise _Unreadable(path, error) from error

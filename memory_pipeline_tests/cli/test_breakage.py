@@ -111,6 +111,16 @@ def test_a_damaged_history_of_runs_starts_anew(undisturbed, mined):
     assert query(mined, MEMORIES) == query(undisturbed, MEMORIES)
 
 
+@pytest.mark.parametrize("spared", [0, 0.5])
+def test_a_damaged_warehouse_is_named_and_restored_from_its_twin(undisturbed, mined, spared):
+    content = mined.working_warehouse.read_bytes()
+    mined.working_warehouse.write_bytes(content[: int(len(content) * spared)].ljust(len(content), b"x"))
+    assert "move it aside" in cli(mined, "run", expect=1).stderr
+    mined.working_warehouse.unlink()
+    cli(mined, "run", "--only", "memories")
+    assert query(mined, MEMORIES) == query(undisturbed, MEMORIES)
+
+
 @posix_only
 @pytest.mark.parametrize("read_only", [True, False])
 def test_an_outside_client_blocks_neither_a_run_nor_a_reader(undisturbed, mined, read_only):
@@ -204,6 +214,11 @@ def test_no_file_is_read_or_written_in_the_systems_own_encoding(unmined, monkeyp
 def test_whichever_command_comes_first_the_state_is_private(project, arguments):
     subprocess.run([*COMMAND, *arguments], env=os.environ | project.environment, capture_output=True, umask=0)
     assert not project.state.exists() or project.state.stat().st_mode & 0o077 == 0
+
+
+@posix_only
+def test_every_file_of_a_run_is_private(undisturbed):
+    assert [path for path in undisturbed.state.rglob("*") if path.stat().st_mode & 0o077] == []
 
 
 def test_no_planted_secret_reaches_any_file_that_we_write(project, home, tmp_path):
