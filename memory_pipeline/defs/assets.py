@@ -13,6 +13,8 @@ from memory_pipeline.stage import Outcome
 from memory_pipeline.store.database import Database
 from memory_pipeline.store.schema import Table, all_tables
 
+# One group, so that the lineage view opens on the whole graph.
+GROUP = "memory_pipeline"
 _PREVIEW_ROWS = 5
 _PREVIEW_CHARACTERS = 160
 
@@ -23,7 +25,7 @@ def stage_asset(stage: Stage) -> dg.AssetsDefinition:
     @dg.asset(
         name=stage.name,
         deps=list(stage.depends_on),
-        group_name=stage.group,
+        group_name=GROUP,
         description="\n\n".join([stage.description, *(f"`{table.name}`: {table.grain}" for table in tables)]),
         kinds={"duckdb"} if tables else {"python"},
         code_version=stage.code_version,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import dagster as dg
 
-from memory_pipeline.defs.assets import stage_asset
+from memory_pipeline.defs.assets import GROUP, stage_asset
 from memory_pipeline.defs.resources import RESOURCE_KEY
 from memory_pipeline.pipeline import SOURCES, STAGES
 
@@ -12,7 +12,7 @@ JOB = "mine"
 
 
 def build_definitions(resource: object, schedules: Sequence[dg.ScheduleDefinition] = ()) -> dg.Definitions:
-    sources = [dg.AssetSpec(name, description=about, group_name="inputs") for name, about in SOURCES.items()]
+    sources = [dg.AssetSpec(name, description=about, group_name=GROUP) for name, about in SOURCES.items()]
     return dg.Definitions(
         assets=[*sources, *map(stage_asset, STAGES)],
         jobs=[dg.define_asset_job(JOB, description="The whole graph, with the user's saved settings.")],

@@ -46,6 +46,10 @@ def _most_telling_first(shards: list[Shard]) -> list[Shard]:
             shard_id: sum(shared[term] - 1 for term in found) / (len(shards) * (len(found) + 2))
             for shard_id, found in terms_of.items()
         }
+    elif shards[0].topic:
+        # They share one wording, so the quote that is most to its point leads.
+        point = set(terms(shards[0].text))
+        typical = {shard.shard_id: len(point.intersection(terms(shard.quote))) / 100 for shard in shards}
     else:
         typical = {}
     best_first = sorted(shards, key=lambda s: (s.tier != "model", -s.strength * (1 + typical.get(s.shard_id, 0))))
