@@ -4,6 +4,7 @@ The built-in tiers see every message of a new or changed session. A model's answ
 then take the place of theirs, message by message.
 """
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -21,6 +22,8 @@ from memory_pipeline.text.ids import content_id
 from memory_pipeline.text.words import one_line
 
 _LEAST_FROM_MODEL = 0.2
+# For each session. A long session mostly repeats its findings, and would cost many times a short one.
+_AGENT_MESSAGES_SENT = 5
 _SESSIONS_AT_ONCE = 100
 REDONE = "session_id IN (SELECT unnest(?)) OR session_id NOT IN (SELECT session_id FROM sessions)"
 """The rows that a stage replaces, given the sessions that it has just read."""
@@ -86,8 +89,11 @@ def _through_tiers(
     kept |= {key for key, answer in screened.latest.items() if answer.value.p_lasting >= _LEAST_FROM_MODEL}
     # What the screen has yet to decide on is not paid for a second time in the meantime.
     ready = kept - {(row.session_id, row.message_id) for row in screened.open}
-    wanted = best_first([passage for passage in passages if passage.key in ready])
+    wanted, passed_over = _within_allowance(best_first([passage for passage in passages if passage.key in ready]))
     extracted = model_answers(db, "extract", list[Statement], extract, passages, wanted)
+    # Bare quotations from a session's lesser messages would only dilute what a model made of its best.
+    answered_sessions = {session_id for session_id, _ in extracted.latest}
+    quotations |= {passage.key: [] for passage in passed_over if passage.session_id in answered_sessions}
 
     results = []
     for passage in passages:
@@ -104,6 +110,17 @@ def _through_tiers(
             )
         )
     return results, screened.open + extracted.open
+
+
+def _within_allowance(best_first: Sequence[Passage]) -> tuple[list[Passage], list[Passage]]:
+    """The passages that a model is paid to read, and the rest. A person's kept turns are all read."""
+    sent: Counter[str] = Counter()
+    wanted: list[Passage] = []
+    passed_over: list[Passage] = []
+    for passage in best_first:
+        sent[passage.session_id] += passage.speaker == "agent"
+        (wanted if sent[passage.session_id] <= _AGENT_MESSAGES_SENT else passed_over).append(passage)
+    return wanted, passed_over
 
 
 def _checked(found: list[Statement], passage: Passage) -> list[Statement]:

@@ -15,7 +15,7 @@ from memory_pipeline.text.words import cut_middle, one_line
 OCCASION = "It came up"
 _LONGEST_STATEMENT = 400
 _USUAL_STATEMENT, _USUAL_QUOTE = 130, 110
-_USUAL_YIELD: dict[Speaker, float] = {"human": 0.2, "agent": 0.3}
+_USUAL_YIELD: dict[Speaker, float] = {"human": 0.27, "agent": 0.35}
 """The share of kept passages in which a model finds something."""
 
 
