@@ -10,14 +10,18 @@ from memory_pipeline.text.shell import Command
 
 _GLOBAL_WITH_VALUE = ("-C", "-c", "--git-dir", "--work-tree", "--namespace")
 _WITH_VALUE = ("-m", "--message", "-s", "--source", "-b", "-B", "-c", "-C", "-e", "--exclude", "--orphan")
+_LAUNCHERS = ("xargs", "find", "command", "eval")
+_FED_FILES = "$(git ls-files)"
+"""Stands for the files that `xargs` or `find` hands over, which may be any."""
+_FILE_LISTERS = ("ls-files", "--name-only", "$(find ", "$(ls ", "{}")
 
 
 class GitCall:
     """A git command, taken apart."""
 
-    def __init__(self, command: Command, cwd: str) -> None:
-        self.folder = folder_of(command, cwd)
-        words = iter(command.words[1:])
+    def __init__(self, arguments: list[str], folder: str) -> None:
+        self.folder = folder
+        words = iter(arguments)
         self.verb = next(words, "")
         while self.verb.startswith("-"):
             value = next(words, "") if self.verb in _GLOBAL_WITH_VALUE else ""
@@ -52,6 +56,15 @@ class Discard:
         self.base = base
         self.tracked = tracked
         self.untracked = untracked
+
+
+def git_call(command: Command, cwd: str) -> GitCall | None:
+    """The git command that this is, or that it starts for each of some files."""
+    for place, word in enumerate(command.words if command.program in _LAUNCHERS else command.words[:1]):
+        if word.replace("\\", "/").rpartition("/")[2] in ("git", "git.exe"):
+            fed = [_FED_FILES] if command.program in ("xargs", "find") else []
+            return GitCall(command.words[place + 1 :] + fed, folder_of(command, cwd))
+    return None
 
 
 def folder_of(command: Command, cwd: str) -> str:
@@ -131,22 +144,30 @@ def uncommitted(visit: Visit, root: str, path: str, version: list[int], base: st
 def _others_work(visit: Visit, root: str, path: str, base: str) -> list[Conflict]:
     now = lines.hashes(checkout.read_text(root, path) or "")
     has_read = root == visit.root and sessions.last_view(visit, path)[1] == lines.checksum(now)
+    return off_limits(visit, path, uncommitted(visit, root, path, now, base), has_read=has_read)
+
+
+def off_limits(visit: Visit, path: str, conflicts: list[Conflict], *, has_read: bool) -> list[Conflict]:
+    """Those that this agent's commands may not take out. What a session's subagents wrote is its main agent's own."""
     reason_at = entries.reason_stated_at(visit, path)
     return [
         conflict
-        for conflict in uncommitted(visit, root, path, now, base)
-        if conflict.change.session_id != visit.session_id
+        for conflict in conflicts
+        if not (conflict.change.is_by(visit) if visit.subagent_id else conflict.change.session_id == visit.session_id)
         and conflict.change.at > reason_at
-        and (not has_read or sessions.is_live(visit, conflict.change.session_id))
+        and (not has_read or sessions.runs_beside(visit, conflict.change))
     ]
 
 
 def _is_pathspec(call: GitCall, word: str) -> bool:
-    return "*" in word or word.startswith(":") or os.path.lexists(os.path.join(call.folder, word))
+    lists_files = any(sign in word for sign in _FILE_LISTERS)
+    return lists_files or "*" in word or word.startswith(":") or os.path.lexists(os.path.join(call.folder, word))
 
 
 def _pattern(root: str, folder: str, pathspec: str) -> str | None:
     """The shell's expansions and git's pathspec magic cannot be followed, so they count as everything."""
-    if pathspec.startswith((":/", ":(", "$")):
-        return pathspec.removeprefix(":/") if pathspec.startswith(":/") else ""
+    if pathspec.startswith(":/"):
+        return pathspec.removeprefix(":/")
+    if pathspec.startswith(":") or any(sign in pathspec for sign in "$`{"):
+        return ""
     return checkout.inside(root, os.path.join(folder, pathspec))

@@ -28,6 +28,7 @@ class Change:
         self.hunks = hunks
         self.entry_id = 0
         self.session_id = ""
+        self.subagent_id = ""
         self.agent = ""
         """The session's program, or the commit's author."""
         self.worktree = ""
@@ -41,6 +42,9 @@ class Change:
         self.is_by_user = False
         """For a commit: its author is this checkout's git user."""
         self._net: tuple[list[Line], list[Line]] | None = None
+
+    def is_by(self, visit: Visit) -> bool:
+        return self.session_id == visit.session_id and self.subagent_id == visit.subagent_id
 
     @property
     def took(self) -> list[Line]:
@@ -58,12 +62,13 @@ class Change:
 def append(visit: Visit, kind: str, path: str, *, note: str = "", hunks: str = "[]", text: str = "") -> None:
     """`note` and `text` must be redacted already, so that no writer holds the lock while doing it."""
     branch, commit = checkout.head(visit.root)
+    who = (visit.session_id, visit.subagent_id, visit.agent)
     visit.log.execute(
-        """INSERT INTO entries (at, kind, session_id, agent, worktree, branch, commit_id, path, note, hunks, added_text,
-                                request)
-           VALUES (?, ?, ?3, ?, ?, ?, ?, ?, ?, ?, ?, coalesce((SELECT request FROM sessions WHERE session_id = ?3), ''))
-        """,
-        (visit.now, kind, visit.session_id, visit.agent, visit.root, branch, commit, path, note, hunks, text),
+        """INSERT INTO entries (session_id, subagent_id, agent, at, kind, worktree, branch, commit_id, path, note,
+                                hunks, added_text, request)
+           VALUES (?1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,
+                   coalesce((SELECT request FROM sessions WHERE session_id = ?1), ''))""",
+        (*who, visit.now, kind, visit.root, branch, commit, path, note, hunks, text),
     )
 
 
@@ -84,13 +89,14 @@ def decode_hunks(text: str) -> list[Hunk]:
 def changes(visit: Visit, path: str, since: float | None = None) -> list[Change]:
     """The logged changes to a file in any worktree, oldest first; by default the recent ones."""
     found = []
-    for kind, at, hunks, *rest in visit.log.execute(
-        """SELECT kind, at, hunks, id, session_id, agent, worktree, branch, commit_id, request FROM entries
-           WHERE path = ? AND at >= ? AND hunks != '[]' ORDER BY id""",
+    for kind, at, hunks, subagent_id, *rest in visit.log.execute(
+        """SELECT kind, at, hunks, subagent_id, id, session_id, agent, worktree, branch, commit_id, request
+           FROM entries WHERE path = ? AND at >= ? AND hunks != '[]' ORDER BY id""",
         (path, visit.recent_since if since is None else since),
     ):
         new = Change(kind, at, path, decode_hunks(hunks))
         new.entry_id, new.session_id, new.agent, new.worktree, new.branch, new.commit_id, new.request = rest
+        new.subagent_id = subagent_id
         found.append(new)
     return found
 

@@ -23,7 +23,8 @@ def forget(state: str | os.PathLike[str], session_ids: Sequence[str] = (), text:
     before = log.total_changes
     with shared_log.transaction(log):
         for table in _SESSION_TABLES:
-            log.executemany(f"DELETE FROM {table} WHERE session_id = ?", [(session,) for session in session_ids])
+            with_subagents = f"DELETE FROM {table} WHERE session_id = ?1 OR instr(session_id, ?1 || '/') = 1"
+            log.executemany(with_subagents, [(session,) for session in session_ids])
         for table, columns in _TEXT_COLUMNS.items() if text else ():
             for column in columns:
                 log.execute(f"UPDATE {table} SET {column} = '' WHERE holds_text({column})")

@@ -15,7 +15,7 @@ def before_edit(visit: Visit, edits: list[FileEdit], call_id: str) -> str:
     reviews = [review for edit in edits if (review := _review(visit, edit))]
     decided = {r.path: standing_decisions(visit.state, visit.root, r.path) for r in reviews if r.is_first_edit}
     with shared_log.transaction(visit.log):
-        told = shared_log.seen(visit.log, visit.session_id)
+        told = shared_log.seen(visit.log, visit.listener)
         notices = [Notice(review, told, decided.get(review.path, [])) for review in reviews]
         notices = [notice for notice in notices if notice.stops_edit]
         for notice in notices:
@@ -44,7 +44,7 @@ def _review(visit: Visit, edit: FileEdit) -> Review | None:
 
 def _log_notice(visit: Visit, notice: Notice) -> None:
     review = notice.review
-    shared_log.mark_seen(visit.log, visit.session_id, notice.keys)
+    shared_log.mark_seen(visit.log, visit.listener, notice.keys)
     shared_log.record_injections(visit.log, visit.session_id, visit.agent, [d[0] for d in notice.decisions], "gate")
     changes = [conflict.change for conflict in review.undone] or notice.unseen
     causes = [change.session_id or change.commit_id for change in changes]

@@ -11,7 +11,7 @@ def handle(event: HookEvent, now: float | None = None) -> HookReply | None:
     """`now` is for replaying recorded sessions."""
     if not event.session_id:
         return None
-    visit = Visit(event.root, event.state, event.session_id, event.agent, now)
+    visit = Visit(event.root, event.state, event.session_id, event.agent, now, event.subagent_id)
     if event.kind == hook_events.SESSION_END:
         sessions.end(visit)
         return None

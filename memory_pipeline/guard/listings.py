@@ -28,7 +28,7 @@ class LostLines:
 
 def entry_rows(log: Log, path: str = "", most: int = -1) -> list[GuardEntry]:
     """The entries at or under `path`, newest first."""
-    names = ("kind", "session_id", "agent", "worktree", "branch", "commit_id", "path", "request", "note")
+    names = ("kind", "session_id", "subagent_id", "agent", "worktree", "branch", "commit_id", "path", "request", "note")
     query = f"""SELECT id, at, hunks, {", ".join(names)} FROM entries
                 WHERE ?1 = '' OR path = ?1 OR instr(path, ?1 || '/') = 1 ORDER BY id DESC LIMIT ?2"""
     rows = []

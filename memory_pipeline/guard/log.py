@@ -22,7 +22,7 @@ MIGRATIONS: tuple[str, ...] = (
         id INTEGER PRIMARY KEY AUTOINCREMENT, at REAL NOT NULL, kind TEXT NOT NULL, session_id TEXT NOT NULL,
         agent TEXT NOT NULL, worktree TEXT NOT NULL, branch TEXT NOT NULL, commit_id TEXT NOT NULL,
         path TEXT NOT NULL, request TEXT NOT NULL, note TEXT NOT NULL,
-        hunks TEXT NOT NULL, added_text TEXT NOT NULL
+        hunks TEXT NOT NULL, added_text TEXT NOT NULL, subagent_id TEXT NOT NULL
     );
     CREATE INDEX entries_by_path ON entries (path, at);
     CREATE INDEX entries_by_worktree ON entries (worktree, at, kind, path);
@@ -117,6 +117,11 @@ def cached(log: Log, key: str, stamp: str) -> str | None:
 
 def cache(log: Log, key: str, stamp: str, value: str) -> None:
     log.execute("REPLACE INTO cache VALUES (?, ?, ?, ?)", (key, time.time(), stamp, value))
+
+
+def listener(session_id: str, subagent_id: str) -> str:
+    """Whom `seen` and `views` are kept under: a subagent has its parent's session id, but a context of its own."""
+    return f"{session_id}/{subagent_id}" if subagent_id else session_id
 
 
 def seen(log: Log, session_id: str) -> set[str]:

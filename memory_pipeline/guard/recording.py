@@ -73,4 +73,4 @@ def _shows(hunks: list[lines.Hunk], new: list[int]) -> bool:
 
 
 def _key(visit: Visit, path: str, call_id: str) -> str:
-    return f"edit:{visit.session_id}:{call_id}:{visit.root}:{path}"
+    return f"edit:{visit.listener}:{call_id}:{visit.root}:{path}"

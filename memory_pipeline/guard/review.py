@@ -25,14 +25,14 @@ class Review:
 
     @property
     def is_first_edit(self) -> bool:
-        return not self.has_reason and all(change.session_id != self.visit.session_id for change in self._logged)
+        return not self.has_reason and not any(change.is_by(self.visit) for change in self._logged)
 
     @property
     def has_reason(self) -> bool:
         return self._reason_at > 0
 
     def _examine(self, commits: list[Change]) -> None:
-        others = [change for change in self._logged if change.session_id != self.visit.session_id]
+        others = [change for change in self._logged if not change.is_by(self.visit)]
         if not others and not commits:
             return
         here, hunks = Version(self.old), lines.text_difference(self.before, self.after)
@@ -47,7 +47,8 @@ class Review:
         if self._viewed is not None and not self._is_current and not unseen:
             since_read = [c for c in commits if not c.is_ahead and c.at >= int(self._viewed_at)]
             unseen += [commit for commit in since_read if is_in_effect(commit, here)]
-        self.unseen = sorted(unseen, key=lambda change: -change.at)
+        # A session's subagents were given their tasks together, so they are stopped only from undoing each other.
+        self.unseen = sorted((c for c in unseen if c.session_id != self.visit.session_id), key=lambda c: -c.at)
 
     def _stands_here(self, change: Change, here: Version) -> bool:
         return change.worktree == self.visit.root and is_in_effect(change, here)
@@ -58,11 +59,11 @@ class Review:
 
     def _is_protected(self, conflict: Conflict) -> bool:
         change = conflict.change
-        if change.session_id == self.visit.session_id or self._takes_back_own_loss(conflict):
+        if change.is_by(self.visit) or self._takes_back_own_loss(conflict):
             return False
         if change.kind == COMMIT:
             return self._is_commit_protected(conflict)
-        if sessions.is_live(self.visit, change.session_id) or not self._has_seen(change):
+        if sessions.runs_beside(self.visit, change) or not self._has_seen(change):
             return True
         # Work that was merged in from another worktree is like any commit: it may be reworked, not taken back.
         return change.worktree != self.visit.root and conflict.takes_all and not conflict.is_rewrite
@@ -78,7 +79,7 @@ class Review:
     def _takes_back_own_loss(self, conflict: Conflict) -> bool:
         if conflict.change.kind != entries.SHELL or not conflict.restored:
             return False
-        own = {line[1] for c in self._logged if c.session_id == self.visit.session_id for line in c.wrote}
+        own = {line[1] for c in self._logged if c.is_by(self.visit) for line in c.wrote}
         return conflict.restored <= own
 
     def _elsewhere(self, others: list[Change], commits: list[Change], here: Version) -> list[Conflict]:

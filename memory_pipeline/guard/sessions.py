@@ -3,6 +3,7 @@
 import os
 
 from memory_pipeline.guard import log as shared_log
+from memory_pipeline.guard.entries import Change
 from memory_pipeline.guard.visit import Visit
 
 CALLING, COMMITTING = "calling", "committing"
@@ -22,6 +23,8 @@ def touch(visit: Visit, doing: str = "") -> None:
                ON CONFLICT (session_id) DO UPDATE SET worktree = ?3, active_at = ?4, doing = ?5, ended = 0""",
             (visit.session_id, visit.agent, visit.root, visit.now, doing),
         )
+        if visit.subagent_id and _subagent_start(visit) is None:
+            shared_log.cache(visit.log, f"start:{visit.listener}", "", str(visit.now))
 
 
 def end(visit: Visit) -> None:
@@ -35,6 +38,21 @@ def end(visit: Visit) -> None:
 def is_live(visit: Visit, session_id: str) -> bool:
     query = "SELECT 1 FROM sessions WHERE session_id = ? AND NOT ended AND active_at >= ?"
     return visit.log.execute(query, (session_id, visit.live_since)).fetchone() is not None
+
+
+def runs_beside(visit: Visit, change: Change) -> bool:
+    """Whether the maker of a change is at work in parallel with this agent, which is then not carrying on from it.
+
+    No hook says that a subagent has ended, so within a session that is whoever wrote while this subagent was running.
+    """
+    if change.session_id != visit.session_id:
+        return is_live(visit, change.session_id)
+    return bool(visit.subagent_id) and change.at >= (_subagent_start(visit) or visit.now)
+
+
+def _subagent_start(visit: Visit) -> float | None:
+    start = shared_log.cached(visit.log, f"start:{visit.listener}", "")
+    return None if start is None else float(start)
 
 
 def note_request(visit: Visit, prompt: str) -> None:
@@ -75,11 +93,11 @@ def last_active(visit: Visit) -> str:
 
 
 def note_view(visit: Visit, path: str, checksum: int) -> None:
-    row = (visit.session_id, visit.root, path, visit.now, checksum)
+    row = (visit.listener, visit.root, path, visit.now, checksum)
     visit.log.execute("REPLACE INTO views VALUES (?, ?, ?, ?, ?)", row)
 
 
 def last_view(visit: Visit, path: str) -> tuple[float, int | None]:
     """When this session last saw the file, and the checksum of what it saw."""
     query = "SELECT at, checksum FROM views WHERE session_id = ? AND worktree = ? AND path = ?"
-    return visit.log.execute(query, (visit.session_id, visit.root, path)).fetchone() or (0.0, None)
+    return visit.log.execute(query, (visit.listener, visit.root, path)).fetchone() or (0.0, None)

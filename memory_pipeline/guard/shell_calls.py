@@ -6,7 +6,6 @@ import os
 from memory_pipeline.guard import checkout, discards, entries, history, lines, recording, sessions, wording
 from memory_pipeline.guard import log as shared_log
 from memory_pipeline.guard.conflicts import Conflict, undone_here
-from memory_pipeline.guard.discards import GitCall
 from memory_pipeline.guard.generated import is_guarded
 from memory_pipeline.guard.visit import Visit
 from memory_pipeline.text.shell import Command, commands
@@ -25,8 +24,8 @@ class ShellCall:
     def __init__(self, visit: Visit, line: str, cwd: str, call_id: str) -> None:
         self._visit, self._cwd = visit, cwd
         self._commands = commands(line)
-        self._git = [GitCall(command, cwd) for command in self._commands if command.program == "git"]
-        self._key = f"shell:{visit.session_id}:{call_id}"
+        self._git = [call for command in self._commands if (call := discards.git_call(command, cwd))]
+        self._key = f"shell:{visit.listener}:{call_id}"
         self._can_write = "$(" in line or any(self._writes(command) for command in self._commands)
 
     @property
@@ -73,8 +72,8 @@ class ShellCall:
             command.program == "sed" and any(word.startswith(("-i", "--in-", "-Ei")) for word in command.words)
         ):
             return True
-        if command.program == "git":
-            return GitCall(command, self._cwd).verb not in _HARMLESS_GIT
+        if command.program == "git" and (call := discards.git_call(command, self._cwd)):
+            return call.verb not in _HARMLESS_GIT
         return command.program not in _HARMLESS
 
     def _changed_files(self, dirty: dict[str, str]) -> list[tuple[str, list[int], str]]:
@@ -101,12 +100,14 @@ class ShellCall:
         branch, commit, was_dirty = json.loads(shared_log.cached(visit.log, self._key, "") or json.dumps([*head, []]))
         visit.log.execute("DELETE FROM cache WHERE key = ?", (self._key,))
         has_moved = branch != head[0] or any(call.verb in _MOVING_GIT for call in self._git)
+        # Such as `git checkout HEAD~3 -- FILE`, which takes committed work out of a clean file.
+        goes_back = branch == head[0] and any(call.verb != "stash" and discards.discard_of(call) for call in self._git)
         losses = []
         for path, new, text in self._changed_files(dirty):
             old = recording.last_known(visit, path, commit or "HEAD")
             hunks = lines.difference(old, new)
             is_only_git = has_moved or (commit != head[1] and path not in dirty and self.doing != sessions.COMMITTING)
-            if not is_only_git or path in was_dirty:
+            if not is_only_git or goes_back or path in was_dirty:
                 losses += self._lost(path, old, hunks, text)
             if hunks and not is_only_git:
                 entries.append_change(visit, entries.SHELL, path, hunks, recording.added_texts(hunks, text))
@@ -119,15 +120,12 @@ class ShellCall:
 
     def _lost(self, path: str, old: list[int], hunks: list[lines.Hunk], text: str) -> list[Conflict]:
         visit = self._visit
-        reason_at = entries.reason_stated_at(visit, path)
         has_read = sessions.last_view(visit, path)[1] == lines.checksum(old)
+        undone = undone_here(entries.changes(visit, path), old, hunks)
         return [
             conflict
-            for conflict in undone_here(entries.changes(visit, path), old, hunks)
-            if conflict.change.session_id != visit.session_id
-            and conflict.change.at > reason_at
-            and (not has_read or sessions.is_live(visit, conflict.change.session_id))
-            and not _is_reformatted(entries.added_texts(visit, conflict.change), text, conflict)
+            for conflict in discards.off_limits(visit, path, undone, has_read=has_read)
+            if not _is_reformatted(entries.added_texts(visit, conflict.change), text, conflict)
         ]
 
     def _note_reads(self) -> None:

@@ -10,11 +10,20 @@ from memory_pipeline.guard.checkout import file_stamp
 
 
 class Visit:
-    def __init__(self, root: str, state: str, session_id: str = "", agent: str = "", now: float | None = None) -> None:
+    def __init__(
+        self,
+        root: str,
+        state: str,
+        session_id: str = "",
+        agent: str = "",
+        now: float | None = None,
+        subagent_id: str = "",
+    ) -> None:
         self.root = root
         self.state = state
         self.session_id = session_id
         """Empty for a person at a terminal."""
+        self.subagent_id = subagent_id
         self.agent = agent
         self.now = time.time() if now is None else now
         self.log = shared_log.connect(state)
@@ -22,6 +31,10 @@ class Visit:
         self.recent_since = self.now - self.recent_days * 86_400
         self.live_since = self.now - lease_minutes * 60
         """A session last active before this counts as ended."""
+
+    @property
+    def listener(self) -> str:
+        return shared_log.listener(self.session_id, self.subagent_id)
 
     def _limits(self) -> tuple[float, float]:
         # Reading the settings takes longer than a whole hook may, so these two are cached until the file changes.

@@ -36,7 +36,8 @@ def describe(visit: Visit, change: Change) -> str:
     where = "in this worktree" if change.worktree == visit.root else f"in {change.worktree}"
     branch = f" on {change.branch}" if change.branch else ""
     request = f", asked: {quoted(change.request)}" if change.request else ""
-    return f"session {change.session_id} ({change.agent}, {state}), {ago(visit, change.at)} {where}{branch}{request}"
+    who = f"subagent {change.subagent_id} of session" if change.subagent_id else "session"
+    return f"{who} {change.session_id} ({change.agent}, {state}), {ago(visit, change.at)} {where}{branch}{request}"
 
 
 def describe_lease(visit: Visit, lease: Lease) -> str:

@@ -26,14 +26,15 @@ IDENTITY = {
 class Agent:
     """Each action returns what the guard said, and is carried out unless it was denied."""
 
-    def __init__(self, project, name, request="", minutes_ago=0):
+    def __init__(self, project, name, request="", minutes_ago=0, subagent=None):
         self.project, self.name, self.minutes_ago = project, name, minutes_ago
+        self.subagent = subagent
         if request:
             self.send("UserPromptSubmit", prompt=request)
 
     def send(self, name, **fields):
         payload = {"hook_event_name": name, "session_id": self.name, "cwd": str(self.project.root), **fields}
-        event = read_event("claude-code", payload)
+        event = read_event("claude-code", payload | ({"agent_id": self.subagent} if self.subagent else {}))
         event.state = str(self.project.state)
         return hooks.handle(event, time.time() - 60 * self.minutes_ago) or HookReply()
 

@@ -20,6 +20,12 @@ from memory_pipeline_tests.support import cli, cli_json, commit, git
         "git -C src restore --source=HEAD '*.py'",
         "bash -lc 'git switch -f main'",
         "git checkout -f",
+        "git diff --name-only | xargs git checkout",
+        "git checkout $(git diff --name-only)",
+        "find src -name '*.py' -exec git restore {} +",
+        "for name in cart; do git restore src/$name.py; done",
+        "git restore src/{cart,tax}.py",
+        "command git stash",
     ],
 )
 def test_a_command_that_discards_others_work_is_refused(shop, other, fixer, command):
@@ -36,6 +42,8 @@ def test_a_command_that_discards_others_work_is_refused(shop, other, fixer, comm
         "git checkout -- README.md",
         "git restore --staged .",
         "git reset HEAD",
+        "git checkout $(git branch --show-current)",
+        "echo README.md | xargs git log --",
         "git clean -fd",
         "echo 'git reset --hard'",
         "git commit -am 'git stash'",
@@ -76,6 +84,16 @@ def test_a_shell_rewrite_is_caught_and_the_lines_come_back(shop, other, fixer):
 
     assert text(shop) == FIXED + MORE
     assert cli_json(shop, "guard", "recover") == []
+
+
+@pytest.mark.parametrize(
+    "command", ["git reset --hard HEAD~1", f"git checkout HEAD~1 -- {FILE}", "git restore -s HEAD~1 ."]
+)
+def test_going_back_behind_committed_work_is_caught(shop, other, fixer, command):
+    fixer.shell("git commit -am Fix")
+    assert FIX.strip() in other.shell(command)
+    cli(shop, "guard", "recover", "--apply")
+    assert text(shop) == FIXED
 
 
 def test_the_loser_may_write_its_lines_again(other, fixer):

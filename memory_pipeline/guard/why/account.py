@@ -19,7 +19,7 @@ from memory_pipeline.text.ids import line_hash
 from memory_pipeline.text.words import cut_middle, one_line
 
 MOST_ITEMS = 6
-_WITH_LINE = re.compile(r"(.+?)(?::|#L)(\d+)(?::\d+)?")
+_WITH_LINE = re.compile(r"(.+?)(?::|#L)(\d+)(?::\d+)?(-L?\d+)?")
 _TRAILER = re.compile(r"^[\w]+(?:-\w+)+: .*$", re.MULTILINE)
 _NEAR_LINES = 8
 _CLOCK_SLACK_SECONDS = 600
@@ -85,6 +85,8 @@ def _target(project: Project, asked: str) -> Target:
     path = named_path(project, with_line[1] if with_line else asked)
     if not with_line:
         return Target(path)
+    if with_line[3]:
+        raise UserError(f"Ask about one line, such as {path}:{with_line[2]}, or about the whole file.")
     file_lines = lines.split(checkout.read_text(str(project.root), path) or "")
     if not 1 <= (line := int(with_line[2])) <= len(file_lines):
         raise UserError(f"{path} has {len(file_lines)} lines of text. Give one of those, or the path alone.")

@@ -12,6 +12,7 @@ class GuardEntry(Row, kw_only=True):
     timestamp: Annotated[datetime, "When it happened"]
     kind: Annotated[str, "A change: edit or shell. Otherwise claim, reason, held, refused, loss, discard or recovery"]
     session_id: Annotated[str, "The session that acted"]
+    subagent_id: Annotated[str, "Which of its subagents did; empty for its main agent"]
     agent: Annotated[str, "Its program"]
     worktree: Annotated[str, "The checkout's folder"]
     branch: Annotated[str, "The branch checked out there"]
