@@ -8,7 +8,7 @@ from memory_pipeline.llm.prompts import USES
 from memory_pipeline.stage import Outcome, StageContext
 from memory_pipeline.store.tables.llm import Backlog, Reason
 
-_FAILURES = "`memory-pipeline sql 'SELECT call_id, error FROM llm_calls WHERE error IS NOT NULL'` gives the causes."
+_FAILURES = "`memory-pipeline sql 'SELECT call_id, error FROM llm_calls WHERE error IS NOT NULL'` lists them all."
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,9 @@ def _note(context: StageContext, row: Backlog) -> str:
             f"raise the cap, and --dry-run shows what is left. {row.detail}"
         ).rstrip()
     gave_up = ", and after many failures in a row the rest were not tried" if row.reason == "stopped" else ""
+    last = "SELECT arg_max(error, called_at) FROM llm_calls WHERE task = ? AND error IS NOT NULL"
+    cause = (context.db.value(last, [row.task]) or "").partition(": ")[2].rstrip(".")
     return (
         f"{row.items} items of {row.stage} have no answer: calls failed ({row.detail}){gave_up}. "
-        f"The next run tries them again. {_FAILURES}"
+        f"The last cause: {cause}. The next run tries them again. {_FAILURES}"
     )

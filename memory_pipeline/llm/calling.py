@@ -16,6 +16,7 @@ from memory_pipeline.stage import StageContext
 
 _TRIES: dict[FailureKind, int] = {"rate_limited": 5, "unavailable": 3, "timed_out": 2, "malformed": 2}
 _BACK_OFF: tuple[FailureKind, ...] = ("rate_limited", "unavailable")
+_PROVIDER_FAULTS: tuple[FailureKind, ...] = (*_BACK_OFF, "timed_out")
 # The same request would fail again, but a smaller one may fit, or leave out the item that is refused.
 _HALVE: tuple[FailureKind, ...] = ("cut_off", "too_long", "refused")
 _MOST_FAILURES_IN_A_ROW = 16
@@ -26,6 +27,13 @@ FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 60.0
 class _Job:
     request: Request
     tries: int = 0
+
+
+def _last_failure(context: StageContext, model: str) -> str:
+    """The error of this run's latest call to the model, unless any of its task's calls went well."""
+    latest = """SELECT CASE WHEN count(error) = count(*) THEN arg_max(error, called_at) END FROM llm_calls
+                WHERE run_id = ? AND model = ? GROUP BY task ORDER BY max(called_at) DESC LIMIT 1"""
+    return next(iter(context.db.column(latest, [context.run_id, model])), None) or ""
 
 
 class Caller:
@@ -42,6 +50,8 @@ class Caller:
         self._setup_fault = ""
         self._resume_at = 0.0
         self._answered = 0
+        self._was_down = _last_failure(context, model).startswith(_PROVIDER_FAULTS)
+        """An earlier task of this run has used up its tries, so until a reply comes there is one for each request."""
 
     def run(self, requests: Sequence[Request]) -> dict[str, Unanswered]:
         """Says, by item key, why each item that got no answer has none."""
@@ -109,12 +119,13 @@ class Caller:
                 self._recover(replace(job, tries=job.tries + 1), result.failure, result, call_id)
             else:
                 self._failures.clear()
+                self._was_down = False
                 self._answered += len(job.request.slots)
 
     def _recover(self, job: _Job, failure: FailureKind, result: Result, call_id: str) -> None:
         if failure == "setup":
             self._setup_fault = result.cause
-        elif job.tries < _TRIES.get(failure, 1):
+        elif job.tries < _TRIES.get(failure, 1) and not (self._was_down and failure in _PROVIDER_FAULTS):
             self._queue.appendleft(job)
             if failure in _BACK_OFF:
                 pause = min(result.retry_after or FIRST_PAUSE * 2 ** (job.tries - 1), _LONGEST_PAUSE)

@@ -12,6 +12,7 @@ from memory_pipeline.llm.replies import FailureKind, Result, read_completion, re
 from memory_pipeline.llm.requests import Request
 
 _NO_KEY = re.compile(r"api[ _-]?key|credentials", re.IGNORECASE)
+_CLASS_NAMES = re.compile(r"\A(?:litellm\.\w+: (?:\w+Error: )?)+")
 _LONGEST_CAUSE = 300
 
 
@@ -83,7 +84,7 @@ def _kind(error: Exception) -> FailureKind:
 
 
 def _cause(error: Exception) -> str:
-    text = " ".join(str(error).split())
+    text = _CLASS_NAMES.sub("", " ".join(str(error).split()))
     for name, value in os.environ.items():
         if name.endswith(("_KEY", "_TOKEN")) and len(value) >= 8:
             text = text.replace(value, f"${name}")  # Some servers repeat the key that they refuse.

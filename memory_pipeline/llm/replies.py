@@ -1,7 +1,6 @@
 """Reads a reply, the same way whether it came over HTTP or from an imported file, and records it."""
 
 import json
-import re
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -18,8 +17,6 @@ from memory_pipeline.store.tables.llm import CachedAnswer, Call
 FailureKind = Literal[
     "rate_limited", "timed_out", "unavailable", "refused", "cut_off", "too_long", "malformed", "rejected", "setup"
 ]
-
-_CODE_FENCE = re.compile(r"\A```\w*|```\Z")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,7 +71,14 @@ def read_completion(request: Request, body: object) -> Result:
         return replace(result, failure="refused", cause="the model declined to answer")
     if choice.finish_reason == "length":
         return replace(result, failure="cut_off", cause="the reply reached its length limit")
-    return _with_entries(result, request, _CODE_FENCE.sub("", text.strip()))
+    return _with_entries(result, request, _json_in(text))
+
+
+def _json_in(text: str) -> str:
+    """A model that is not held to the schema may think aloud first, or put a code fence or a sentence around it."""
+    if text.lstrip().startswith("<think>"):
+        text = text.partition("</think>")[2]
+    return text[text.find("{") : text.rfind("}") + 1] or text
 
 
 def read_decisions(request: Request, body: dict[str, Any]) -> Result:

@@ -119,8 +119,9 @@ def test_one_refused_item_does_not_cost_the_others_their_answers(server, new_run
     assert scores(ask(new_run(), TASK, MODEL, items(1, 2, 3, 4))) == [1, 2, "failed", 4]
 
 
-def test_a_reply_in_a_code_fence_is_read(server, new_run):
-    server.script = lambda body: completion('```json\n{"items": [{"n": 1, "lasting": 0.5}]}\n```\n')
+@pytest.mark.parametrize("frame", ["```json\n%s\n```\n", "Here you are: %s Anything else?", "<think>{hm}</think>%s"])
+def test_a_reply_with_something_around_it_is_read(server, new_run, frame):
+    server.script = lambda body: completion(frame % '{"items": [{"n": 1, "lasting": 0.5}]}')
     assert scores(ask(new_run(), TASK, MODEL, items(1))) == [50]
 
 
@@ -128,6 +129,15 @@ def test_a_provider_that_is_down_is_not_tried_for_every_request(server, new_run)
     server.script = lambda body: failure(503)
     answers = ask(new_run(concurrency=1), TASK, MODEL, items(*range(100)))
     assert len(server.received) == 16 and set(scores(answers)) == {"failed", "stopped"}
+
+
+def test_a_later_task_does_not_sit_through_the_same_outage_and_the_cause_is_told(server, new_run):
+    server.script = lambda body: failure(503, "Back at noon")
+    ask(run := new_run(), TASK, MODEL, items(1))
+    ask(run, tasks.SCREEN_REPLIES, MODEL, items(2))
+    assert errors(run) == ["unavailable"] * 4
+    close_stage(run, "fact_extractions", outcome := Outcome({}))
+    assert "Back at noon" in outcome.notes[0] and "litellm" not in outcome.notes[0]
 
 
 @pytest.mark.parametrize("model", [MODEL, "anthropic/claude-opus-5-5"])
