@@ -120,3 +120,10 @@ def test_scrubbing_finds_every_case_and_script():
     assert forgotten.scrub("éMILE (X)Émile (x), Émile, 今の秘密の計画だ") == (
         "[forgotten][forgotten], Émile, 今の[forgotten]だ"
     )
+
+
+def test_a_bare_name_is_a_session_or_a_person_and_never_text(team):
+    run_stages(team)
+    assert "--text" in cli(team, "forget", PRIVATE, expect=1).stderr and PRIVATE in stored(team)
+    cli(team, "forget", "Bo", "kept-")
+    assert query(team, "FROM sessions") == []

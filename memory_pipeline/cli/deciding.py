@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-Ids = Annotated[list[str], typer.Argument(metavar="ID...", help="Memory ids, or unique starts of them.")]
+Ids = Annotated[list[str], typer.Argument(metavar="ID", help="Memory ids, or unique starts of them.")]
 KindName = Literal["rule", "fact", "decision", "pitfall", "pointer"]
 _REGION = "The folder that it is about, from the repository's root; . for all of it."
 
@@ -116,6 +116,7 @@ def check(
 ) -> None:
     """Find stale, contradictory and repeated instruction lines. Needs only the repository; exits 1 on a finding."""
     from memory_pipeline.curation.health.check import check_repository, silence_finding
+    from memory_pipeline.mining.wording import counted
 
     project = Project.locate()
     if silence:
@@ -131,23 +132,31 @@ def check(
             handle = f" [{row['finding_id']}]" if row["finding_id"] else ""
             say(f"{row['file']}:{row['line']}: {row['finding']}: {row['detail']}{handle}")
         advice = "Silence a wrong one with `memory-pipeline check --silence ID`."
-        say(f"{len(rows)} {'finding' if len(rows) == 1 else 'findings'}. {advice}" if rows else "No findings.")
+        say(f"{counted(len(rows), 'finding')}. {advice}" if rows else "No findings.")
     raise typer.Exit(1 if rows else 0)
 
 
 @app.command()
 def forget(
+    names: Annotated[
+        list[str] | None, typer.Argument(metavar="NAME", help="A session's id or a person, as mined.")
+    ] = None,
     session: Annotated[list[str] | None, typer.Option(metavar="ID", help="A session, with its subagents.")] = None,
     person: Annotated[list[str] | None, typer.Option(metavar="NAME", help="All of a person's sessions.")] = None,
-    text: Annotated[list[str] | None, typer.Option(help="A piece of text, in any case; - reads it from stdin.")] = None,
+    text: Annotated[
+        list[str] | None,
+        typer.Option("--text", metavar="TEXT", help="A piece of text, in any case; - reads it from stdin."),
+    ] = None,
 ) -> None:
     """Remove a session, a person or a piece of text from everything derived from it, and never read it in again."""
     from memory_pipeline.forgetting import forget as forgetting
 
-    if not (session or person or text):
+    if not (names or session or person or text):
         raise UserError("Say what to forget: --session ID, --person NAME or --text TEXT.")
     texts = [sys.stdin.read() if piece == "-" else piece for piece in text or ()]
-    for line in forgetting.forget(Project.locate(), session or (), person or (), texts):
+    project = Project.locate()
+    sessions, people = forgetting.sessions_and_people(project, names or ())
+    for line in forgetting.forget(project, [*sessions, *(session or ())], [*people, *(person or ())], texts):
         say(line)
 
 
@@ -164,6 +173,8 @@ def _report(done: str, entries: "list[Entry]", as_json: bool) -> None:
         return
     for entry in entries:
         say(f"{done} {entry.memory_id}{' for you alone' if entry.personal else ''}: {entry.text}")
+        if entry.reverses:
+            say(f"It supersedes {', '.join(entry.reverses)}, which said the opposite. `memory-pipeline undo` reverts.")
     if shared := [entry for entry in entries if not entry.personal]:
         write = "`memory-pipeline apply` updates the instruction files. " if shared[0].action == "approve" else ""
         say(f"{write}Commit .memory-pipeline/ to share the decision.")

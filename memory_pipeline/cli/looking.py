@@ -82,6 +82,6 @@ def sql(
     as_json: JsonOption = False,
 ) -> None:
     """Query the warehouse. Works while a run is going."""
-    from memory_pipeline.store.queries import run_query
+    from memory_pipeline.curation.querying import query_memory
 
-    print_rows(run_query(Project.locate(), query), as_json=as_json)
+    print_rows(query_memory(Project.locate(), query), as_json=as_json)

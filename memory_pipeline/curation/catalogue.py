@@ -14,6 +14,8 @@ from memory_pipeline.store.database import Database
 from memory_pipeline.store.tables.curation import MemoryDecision
 from memory_pipeline.store.tables.memories import Memory, MemoryAlias
 
+_REVERSED = "Reversed by the later approval"
+
 
 @dataclass
 class Catalogue:
@@ -145,7 +147,21 @@ def _overlaid(
             home = catalogue.home(entry.memory_id)
             is_free = home in catalogue.by_id and home not in catalogue.attached and home not in current
             catalogue.attach(home if is_free else entry.memory_id, entry)
+    _mark_reversed(catalogue)
     return catalogue
+
+
+def _mark_reversed(catalogue: Catalogue) -> None:
+    """Retires what a later approval reverses, and brings it back if that approval has been withdrawn."""
+    reversed_by = catalogue.ledger.reversed_by
+    for memory_id in catalogue.attached:
+        memory, entry = catalogue.by_id[memory_id], catalogue.decision(memory_id)
+        if entry and memory.status_reason.startswith(_REVERSED):
+            memory = _decided(memory, entry)
+        if entry and memory.status == "approved" and (newer := reversed_by.get(entry.memory_id)):
+            reason = f'{_REVERSED} {newer.memory_id}: "{newer.text}"'
+            memory = replace(memory, status="superseded", status_reason=reason)
+        catalogue.by_id[memory_id] = memory
 
 
 def _from_entry(entry: Entry, rank: int) -> Memory:

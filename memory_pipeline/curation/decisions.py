@@ -1,8 +1,10 @@
 """Deciding on memories, for the terminal, the review page and agents alike. Nothing here waits for a run."""
 
+import os
 import secrets
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
+from itertools import islice
 from typing import Any
 
 from msgspec.structs import replace
@@ -18,9 +20,11 @@ from memory_pipeline.store import warehouse
 from memory_pipeline.store.tables.curation import MemoryDecision
 from memory_pipeline.store.tables.memories import Citation, Kind, Memory
 from memory_pipeline.text.ids import content_id
+from memory_pipeline.text.polarity import reverses
 
 _MOST_EVIDENCE = 20
 _MOST_PATHS = 8
+_MOST_REVERSED = 20
 
 
 def approve(
@@ -55,7 +59,10 @@ def approve(
             reason=checked_text(reason, "reason", required=False) or _earlier_reason(catalogue, memory),
             personal=memory.personal if personal is None else personal,
         )
-        entries.append(replace(entry, kind=kind or memory.kind, confirms=memory.status in ("stale", "superseded")))
+        entry = replace(entry, kind=kind or memory.kind, confirms=memory.status in ("stale", "superseded"))
+        # Approving what a transcript shows is no new statement: a run orders those by when they were said.
+        is_statement = entry.confirms or catalogue.is_ledger_only(memory.memory_id)
+        entries.append(_reversing(catalogue.ledger, entry) if is_statement else entry)
     return _commit(project, catalogue, entries)
 
 
@@ -173,7 +180,21 @@ def _state(
         personal=personal,
         paths=tuple(files_named(project.root, text, region)[:_MOST_PATHS]),
     )
+    entry = _reversing(catalogue.ledger, entry) if action == "approve" else entry
     return _commit(project, catalogue, [replace(entry, by=checked_text(by, "name") if by else entry.by)])[0]
+
+
+def _reversing(ledger: Ledger, approval: Entry) -> Entry:
+    """The approval, naming the earlier ones that say the opposite. A personal one cannot retire the team's."""
+    opposite = (
+        earlier.memory_id
+        for earlier in ledger.approved
+        if earlier.region == approval.region
+        and earlier.memory_id != approval.memory_id
+        and (earlier.personal or not approval.personal)
+        and reverses(approval.text, earlier.text)
+    )
+    return replace(approval, reverses=tuple(islice(opposite, _MOST_REVERSED)))
 
 
 def _earlier_reason(catalogue: Catalogue, memory: Memory) -> str:
@@ -190,7 +211,12 @@ def _resolved(catalogue: Catalogue, names: Sequence[str]) -> list[Memory]:
 
 def _about(project: Project, catalogue: Catalogue, memory: Memory, action: Action, **fields: Any) -> Entry:
     """A decision on a memory, with the evidence by which it finds the memory again."""
-    paths = [path for path in memory.paths if path.isprintable() and len(path) <= MAX_PATH and path[:1] != "/"]
+    named = files_named(project.root, fields["text"], fields["region"]) if action == "approve" else []
+    paths = [
+        path
+        for path in dict.fromkeys([*named, *memory.paths])
+        if path.isprintable() and len(path) <= MAX_PATH and path[:1] != "/" and os.path.lexists(project.root / path)
+    ]
     entry = _new(project, catalogue.ledger, action, catalogue.ledger_id(memory.memory_id), memory.kind)
     entry = replace(
         entry, sessions=memory.sessions, seen_until=memory.last_seen, paths=tuple(paths[:_MOST_PATHS]), **fields

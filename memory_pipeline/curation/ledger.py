@@ -54,6 +54,8 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Its latest sighting at the time. What comes after is new evidence."""
     confirms: bool = False
     """Whether it was approved in spite of having been found stale or contradicted."""
+    reverses: tuple[Id, ...] = ()
+    """The approved memories that said the opposite at the time."""
     paths: tuple[RelativePath, ...] = ()
     commit: Annotated[str, Meta(pattern=r"\A[0-9a-f]*\Z")] = ""
     """The commit that was checked out, against which later changes to `paths` are measured."""
@@ -107,6 +109,16 @@ class Ledger:
     @property
     def approved(self) -> list[Entry]:
         return [entry for entry in self.decisions.values() if entry.action == "approve"]
+
+    @property
+    def reversed_by(self) -> dict[str, Entry]:
+        """By memory id, the later approval that takes the place of its own."""
+        return {
+            memory_id: newer
+            for newer in self.approved
+            for memory_id in newer.reverses
+            if (older := self.decisions.get(memory_id)) and older.action == "approve" and older.time < newer.time
+        }
 
     @property
     def dismissed(self) -> list[Entry]:

@@ -1,7 +1,8 @@
-"""Tells cheaply whether the decisions served to agents may have changed. Hooks import this, so it loads only `os`."""
+"""Tells cheaply whether the decisions served to agents may have changed. Hooks import this, so it loads little."""
 
 import os
 
+from memory_pipeline.guard.checkout import file_stamp
 from memory_pipeline.locations import common_git_dir
 
 USUAL_DEFAULT_BRANCHES = ("main", "master", "trunk", "develop")
@@ -15,7 +16,7 @@ def served_stamp(root: str, state: str) -> str:
 
 
 def own_stamp(state: str) -> str:
-    return _version(os.path.join(state, "ledger", TALLY))
+    return file_stamp(os.path.join(state, "ledger", TALLY))
 
 
 def branch_stamp(root: str) -> str:
@@ -27,12 +28,4 @@ def branch_stamp(root: str) -> str:
         named = []
     refs = [f"refs/{side}/{name}" for name in (*named, *USUAL_DEFAULT_BRANCHES) for side in ("heads", "remotes/origin")]
     watched = [os.path.join(git_folder, name) for name in (*refs, "packed-refs", "reftable/tables.list")]
-    return ":".join([*named, *map(_version, watched)])
-
-
-def _version(path: str) -> str:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return ""
-    return f"{status.st_ino:x}.{status.st_mtime_ns:x}.{status.st_size:x}"
+    return ":".join([*named, *map(file_stamp, watched)])

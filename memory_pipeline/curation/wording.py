@@ -6,6 +6,7 @@ import re
 import unicodedata
 from pathlib import Path
 
+from memory_pipeline.curation.instructions.files import real_path
 from memory_pipeline.errors import UserError
 from memory_pipeline.sources.redaction import redact
 from memory_pipeline.text.words import one_line
@@ -39,11 +40,10 @@ def checked_region(root: Path, region: str) -> str:
     """
     if len(region) > MAX_PATH or not region.isprintable():
         raise UserError("The region is not the name of a folder. Name one in the repository, or . for all of it.")
-    folder = Path(os.path.realpath(root / region.strip().replace("\\", "/")))
-    if not folder.is_relative_to(root.resolve()) or ".git" in folder.relative_to(root.resolve()).parts:
+    relative = real_path(root, region.strip().replace("\\", "/"))
+    if relative is None:
         raise UserError(f"The region {region!r} is outside the repository. Name a folder in it, or . for all of it.")
-    relative = folder.relative_to(root.resolve()).as_posix()
-    return posixpath.dirname(relative) if os.path.isfile(folder) else "" if relative == "." else relative
+    return posixpath.dirname(relative) if os.path.isfile(root / relative) else "" if relative == "." else relative
 
 
 def files_named(root: Path, text: str, region: str) -> list[str]:

@@ -11,6 +11,7 @@ from memory_pipeline.errors import UserError
 from memory_pipeline.files import replacing, write_whole
 from memory_pipeline.forgetting import rows
 from memory_pipeline.guard import forgetting as hook_log
+from memory_pipeline.mining.wording import counted
 from memory_pipeline.pipeline import STAGES
 from memory_pipeline.project import Project
 from memory_pipeline.recall import snapshot
@@ -53,8 +54,8 @@ def forget(project: Project, session_names: Sequence[str], people: Sequence[str]
         raise UserError(
             "\n".join(["It is forgotten on this machine.", *notes, *withdrawal.notes, *withdrawal.failures])
         )
-    summary = [f"Forgot {len(sessions)} session{'' if len(sessions) == 1 else 's'}."] if sessions else []
-    summary += [f"Took the text out of {touched} session{'' if touched == 1 else 's'}."] if texts else []
+    summary = [f"Forgot {counted(len(sessions), 'session')}."] if sessions else []
+    summary += [f"Took the text out of {counted(touched, 'session')}."] if texts else []
     return [
         *summary,
         "It will not be read in again. The agents' own transcripts and git's history were not touched.",
@@ -62,6 +63,20 @@ def forget(project: Project, session_names: Sequence[str], people: Sequence[str]
         *withdrawal.notes,
         *_still_written(project, forgotten),
     ]
+
+
+def sessions_and_people(project: Project, names: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Tells which each name is. None is taken for text: a misspelt name would then be cut out of every session."""
+    mined = []
+    if names and project.warehouse.exists():
+        with warehouse.reading(project) as db:
+            mined = db.tuples("SELECT session_id, person FROM sessions")
+    people = [name for name in names if any(name.casefold() == person.casefold() for _, person in mined)]
+    sessions = [name for name in names if name not in people]
+    for name in sessions:
+        if not any(session_id.startswith(name) for session_id, _ in mined):
+            raise UserError(f"{name!r} is no mined session or person. Say what it is: --session, --person or --text.")
+    return sessions, people
 
 
 def remake(project: Project, *, had_run: bool, keep_history: bool = False) -> None:

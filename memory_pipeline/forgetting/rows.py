@@ -14,7 +14,7 @@ _AMONG = "session_id IN (SELECT unnest($1::VARCHAR[]))"
 _WHOLE_ID = 16
 # What was read from transcripts, which may be gone from the disk: text is cut out of these, and their rows stay.
 _ARCHIVE = {"sessions", "messages", "tool_calls", "session_copies", "session_authors", "inherited_events"}
-_BOOKKEEPING = {"transcripts", "schema_migrations"}
+_BOOKKEEPING = {"transcripts", "path_lookups", "schema_migrations"}
 # Paid for, and checked against its message's text before each use.
 _PER_MESSAGE = "model_results"
 # Made from many sessions at once, with no trace of which. The stages make them again.

@@ -35,6 +35,7 @@ class Briefing:
         for memory in [memory for memory in memories if memory.id not in self.seen][: 3 * most]:
             if (
                 given < most
+                and memory.holds_in(self._event.root)
                 and not self._instructions.say(memory)
                 and self.offer(heading, memory.id, memory_line(memory))
             ):
@@ -80,7 +81,7 @@ class Briefing:
 
 def listener(event: HookEvent) -> str:
     """Whose context this is. A subagent starts with none of its parent's."""
-    return f"{event.session_id}/{event.subagent_id}" if event.subagent_id else event.session_id
+    return logs.listener(event.session_id, event.subagent_id)
 
 
 def tokens(text: str) -> int:

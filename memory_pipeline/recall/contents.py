@@ -1,5 +1,6 @@
 """Decides what agents may be served, from the ledger and the warehouse."""
 
+import posixpath
 from collections import defaultdict
 from datetime import UTC, datetime
 
@@ -35,6 +36,8 @@ class Content(msgspec.Struct, frozen=True, kw_only=True):
     evidence: int = 0
     at: float = 0.0
     flagged: bool = False
+    needs: tuple[str, ...] = ()
+    """The files that it names and that were there when it was approved."""
     cues: str = ""
     """Other words by which it can be found: those of the moments in which it arose. Never shown."""
     signatures: tuple[str, ...] = ()
@@ -61,13 +64,15 @@ def _approved(memory: Memory, decision: Entry, flagged: bool, quotes: str, signa
         id=memory.memory_id,
         kind=decision.kind,
         text=one_line(decision.text),
-        reasoning=one_line(decision.reason or memory.reasoning),
+        # Without a model, the mined reasoning only tells when it was said, and may quote the transcript.
+        reasoning=one_line(decision.reason or (memory.reasoning if memory.call_id else "")),
         region=decision.region,
         paths=tuple(memory.paths or decision.paths),
         evidence=max(memory.sessions, decision.sessions),
         at=_seconds(memory.last_seen or decision.naive_time),
         flagged=flagged,
-        cues=quotes,
+        needs=tuple(path for path in decision.paths if posixpath.basename(path) in decision.text),
+        cues=f"{memory.reasoning} {quotes}",
         signatures=signatures,
     )
 

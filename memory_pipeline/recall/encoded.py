@@ -11,8 +11,8 @@ from memory_pipeline.recall.snapshot import MEMORIES, Item, Snapshot, items, mar
 from memory_pipeline.text import encoder
 from memory_pipeline.text.words import terms, words
 
-ENCODER = 0.8
-ENOUGH = 0.6
+ENCODER = 0.5
+ENOUGH = 0.48
 
 _RESCORED = 20
 _MOST_PARTS = 4

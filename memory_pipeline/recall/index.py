@@ -35,7 +35,7 @@ _TABLES = """
     CREATE TABLE items (
         number INTEGER PRIMARY KEY AUTOINCREMENT, shelf TEXT, id TEXT, kind TEXT, region TEXT, branch TEXT,
         evidence INTEGER, at REAL, flagged INTEGER, digest TEXT, signs BLOB, text TEXT, reasoning TEXT, paths TEXT,
-        terms TEXT, cues TEXT, names TEXT, topics TEXT, vector BLOB, length REAL
+        needs TEXT, terms TEXT, cues TEXT, names TEXT, topics TEXT, vector BLOB, length REAL
     );
     CREATE INDEX items_by_region ON items (shelf, region, evidence DESC, at DESC, kind);
     CREATE INDEX items_by_kind ON items (shelf, kind, evidence DESC, at DESC, region);
@@ -146,6 +146,7 @@ def _add(db: Snapshot, digest: str, content: Content) -> None:
         "shelf": content.shelf,
         "digest": digest,
         "paths": "\n".join(content.paths),
+        "needs": "\n".join(content.needs),
         "terms": " ".join(sorted(features.terms)),
         "cues": " ".join(sorted(cues)),
         "names": " ".join(sorted(features.names)),

@@ -32,9 +32,11 @@ class Recaller:
         with closing(open_current(self._root, self._state)) as db:
             if not text.strip():
                 found = by_fit(db, self._root, path, snapshot.about_file(db, path, snapshot.regions_of(path)))
+                found = [item for item in found if item.holds_in(self._root)]
                 return [_memory(item, None) for item in found if not kinds or item.kind in kinds][:limit]
             query = file_query(db, MEMORIES, self._root, text, path)
-            matches = self._fitting(db, query, query.matches(_allowed(db, path, kinds)))
+            current = [match for match in query.matches(_allowed(db, path, kinds)) if match.item.holds_in(self._root)]
+            matches = self._fitting(db, query, current)
         return [_memory(match.item, match.score) for match in matches[:limit]]
 
     def tasks(self, text: str, *, file: str = "", limit: int = 5) -> list[dict[str, Any]]:

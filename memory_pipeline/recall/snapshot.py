@@ -6,7 +6,7 @@ import sqlite3
 Snapshot = sqlite3.Connection
 
 FILE_NAME = "recall.sqlite"
-FORMAT = 2
+FORMAT = 3
 """Raise it when the tables, or what is put in them, change: a snapshot of another format is built again."""
 
 MEMORIES = "memories"
@@ -21,13 +21,18 @@ _MOST_PER_FILE = 60
 class Item:
     """A memory or a past task, as stored."""
 
-    COLUMNS = "number, id, kind, text, reasoning, region, paths, branch, evidence, at, flagged"
+    COLUMNS = "number, id, kind, text, reasoning, region, paths, branch, evidence, at, flagged, needs"
 
-    def __init__(self, row: tuple[int, str, str, str, str, str, str, str, int, float, int]) -> None:
+    def __init__(self, row: tuple[int, str, str, str, str, str, str, str, int, float, int, str]) -> None:
         self.number, self.id, self.kind, self.text, self.reasoning, self.region = row[:6]
         self.paths = row[6].splitlines()
         self.branch, self.evidence, self.at = row[7:10]
         self.flagged = bool(row[10])
+        self.needs = row[11].splitlines()
+
+    def holds_in(self, root: str) -> bool:
+        """False once a file that it names has gone from this checkout, which no run need have noticed yet."""
+        return all(os.path.lexists(os.path.join(root, path)) for path in self.needs)
 
 
 def connect(state: str) -> Snapshot:

@@ -19,5 +19,6 @@ def standing_decisions(state: str, root: str, path: str) -> list[tuple[str, str,
     clauses = f"AND region IN ({marks(regions)}) AND +kind = 'decision' ORDER BY length(region) DESC, at DESC LIMIT ?"
     found = naming + snapshot.items(db, snapshot.MEMORIES, clauses, (*regions, _MOST))
     db.close()
-    decisions = {item.id: (item.id, item.text, item.reasoning) for item in found if item.kind == "decision"}
+    current = (item for item in found if item.kind == "decision" and item.holds_in(root))
+    decisions = {item.id: (item.id, item.text, item.reasoning) for item in current}
     return list(decisions.values())[:_MOST]

@@ -26,6 +26,9 @@ _BACK_REFERENCE = re.compile(r"^(.{1,200}?)[.,;!]\s+(?:please )?(?:never|do not|
 _WHERE = re.compile(r"\b(?:for|in|into|on|to|with|from|before|after|during)\b", re.I)
 _LIGHT = frozenset(terms("use using always instead prefer run add put keep write here anymore ever 使用"))
 
+_EMPHASIS = frozenset(terms("everywhere anywhere throughout forward longer"))
+_OF_CONVENTIONS = frozenset(terms("spelling english indent indentation file two four 2 4"))
+
 # Choices of which a team makes one. Each family lists its sides, and each side its names.
 _FAMILIES = """before / after; tabs / spaces; enable / disable; include / exclude; allow / deny; relative / absolute;
     sync synchronous / async asynchronous; public / private; single / double; uppercase / lowercase;
@@ -54,11 +57,25 @@ class _Stance:
 def opposed(first: str, second: str) -> bool:
     """Whether two statements on one subject pull opposite ways. Check first that they are on one subject."""
     a, b = _stance(first), _stance(second)
-    if _different_choice(a, b) and (_otherwise_alike(a, b) or bool(convention(first) and convention(second))):
+    if _different_choice(a, b) and (_otherwise_alike(a, b) or _on_one_convention(first, second)):
         return True
     if a.unwanted & b.unwanted:
         return False
     return bool(a.unwanted & b.wanted and b.unwanted & a.wanted) or _forbids(a, b) or _forbids(b, a)
+
+
+def reverses(first: str, second: str) -> bool:
+    """Whether two statements say opposite things in nearly the same words, which takes no vectors to be sure of."""
+    left, right = subject_terms(first), subject_terms(second)
+    is_alike = 5 * len(left & right) >= 4 * len(left | right) > 0
+    return (is_alike or (_on_one_convention(first, second) and _scopes_meet(first, second))) and opposed(first, second)
+
+
+@lru_cache(maxsize=20_000)
+def subject_terms(text: str) -> frozenset[str]:
+    """The terms of a statement that stay the same whichever side it takes."""
+    found = set(terms(_NEGATION.sub(" ", _named_dialect(text)))) - _LIGHT - _EMPHASIS
+    return frozenset(f"#{_SIDE_OF[term][0]}" if term in _SIDE_OF else term for term in found)
 
 
 def may_differ(first: str, second: str) -> bool:
@@ -75,6 +92,22 @@ def convention(text: str) -> str | None:
     """The project-wide convention, spelling or indentation, on which a statement takes a side."""
     found = _CONVENTION.search(text)
     return ("spelling" if found[1] else "indentation") if found and _stance(text).choices else None
+
+
+def _on_one_convention(first: str, second: str) -> bool:
+    """Tabs in one kind of file and spaces in another are common, and no conflict. Two dialects are rare."""
+    name = convention(first)
+    return name is not None and name == convention(second) and (name == "spelling" or _scopes_meet(first, second))
+
+
+def _scopes_meet(first: str, second: str) -> bool:
+    """Whether two statements on a convention apply to the same things, as one that names none does."""
+    left, right = ({t for t in subject_terms(text) - _OF_CONVENTIONS if t[0] != "#"} for text in (first, second))
+    return not (left and right) or bool(left & right)
+
+
+def _named_dialect(text: str) -> str:
+    return _DIALECT.sub(lambda match: "american " if match[1] else "british ", text)
 
 
 def _forbids(a: _Stance, b: _Stance) -> bool:
@@ -102,8 +135,7 @@ def _otherwise_alike(a: _Stance, b: _Stance) -> bool:
 
 @lru_cache(maxsize=20_000)
 def _stance(text: str) -> _Stance:
-    text = _DIALECT.sub(lambda match: "american " if match[1] else "british ", text)
-    text = _BACK_REFERENCE.sub(r"never \1", text)
+    text = _BACK_REFERENCE.sub(r"never \1", _named_dialect(text))
     text = _DOUBLE_NEGATION.sub(r"\1 ", _PREFERENCE.sub(r"\1 not ", text))
     affirmed, negated, places = [], [], []
     for clause in _CLAUSE.split(text):

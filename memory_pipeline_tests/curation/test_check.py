@@ -42,6 +42,7 @@ Tests are `src/**/*.test.ts` or `src/<area>/index.ts`, such as `src/shop/foo.ts`
 `legacyTotal()` was removed. There is no `src/shop/util.ts`. Never call `evalString()`.
 To add an area, create
 `src/shop/refunds.ts` first.
+Plans go in `docs/plans/`. Prefer `useEffect()`.
 Ask with `AskUserQuestion`. Set `SHOP_API_TOKEN`. Parse with `JSON.parse`.
 <!-- `src/shop/old.ts` -->
 ```ts
@@ -76,7 +77,7 @@ def test_history_proves_what_the_wording_leaves_open(project):
     git(project.root, "mv", "src/vat.ts", "src/duty.ts")
     commit(project.root, {"src/env.ts": "env.OTHER"})
     assert [(row["name"], row["replacement"]) for row in check_repository(project.root)] == [
-        ("TAX_MODE", None),
+        ("TAX_MODE", "OTHER"),
         ("src/vat.ts", "src/duty.ts"),
     ]
 
@@ -117,3 +118,62 @@ def test_links_and_imports_do_not_lead_outside(project, tmp_path):
     (project.root / "GEMINI.md").symlink_to(tmp_path / "outside.md")
     commit(project.root, CODE | {"CLAUDE.md": "Read @../outside.md and @CLAUDE.md\n"})
     assert check_repository(project.root) == []
+
+
+def test_history_proves_modules_crates_and_scripts_run_without_run(project):
+    lines = {
+        "Import from `shop.db.models`.": "shop/db/tables.py",
+        "Print them with `python -m shop.db.models`.": "shop/db/tables.py",
+        "Start with `pnpm dev`.": "pnpm start",
+        "Check with `yarn lint`.": None,
+        "Add users with `uv run shop-admin`.": "uv run shopctl",
+        "Test with `cargo test -p shop-core`.": "-p engine",
+        "Use the `OldButton` component.": "ActionLink",
+    }
+    sound = "Use `os.path`, `shop.db.connect`, `pnpm install`, `pnpm vitest`, `uv run pytest` and `cargo doc -p serde`."
+
+    def files(script, other, command, crate, component):
+        return {
+            "package.json": f'{{"scripts": {{\n"{script}": "vite",\n{other}\n}}}}\n',
+            "pyproject.toml": f'[project.scripts]\n{command} = "shop:main"\n',
+            "core/Cargo.toml": f'[package]\nname = "{crate}"\n',
+            "web/ui.tsx": f"export const {component} = 1\n",
+        }
+
+    first = {"AGENTS.md": "\n\n".join([*lines, sound]), "shop/db/models.py": "ROWS = 1\n" * 9}
+    commit(project.root, first | files("dev", '"lint": "eslint"', "shop-admin", "shop-core", "OldButton"))
+    assert check_repository(project.root) == []
+    git(project.root, "mv", "shop/db/models.py", "shop/db/tables.py")
+    commit(project.root, files("start", '"unit": "vitest"', "shopctl", "engine", "ActionLink"))
+    assert {row["text"]: row["replacement"] for row in check_repository(project.root)} == lines
+
+
+@pytest.mark.parametrize(
+    ("text", "makefile"),
+    [("```sh\ncd vendored\nmake html\n```", "all:\n"), ("Run `make html`.", "%: Makefile\n\tsphinx-build -M $@\n")],
+)
+def test_a_task_that_the_checkout_cannot_rule_out_passes(project, text, makefile):
+    commit(project.root, {"AGENTS.md": text, "docs/Makefile": makefile})
+    assert check_repository(project.root) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "findings"),
+    [
+        ("- Always squash before merging.\n- Never squash before merging.", ["contradicted"]),
+        ("- Use npm to install packages.\n- Use pnpm to install packages.", ["contradicted"]),
+        ("- Use tabs to indent Makefiles.\n- Use spaces to indent Python.", []),
+        ("- Always run the linter before pushing.\n- Never push without running the linter.", ["duplicate"]),
+    ],
+)
+def test_short_rules_are_compared_whichever_side_they_take(project, text, findings):
+    commit(project.root, {"AGENTS.md": text})
+    assert [row["finding"] for row in check_repository(project.root)] == findings
+
+
+def test_a_damaged_block_is_one_finding(project):
+    decisions.remember(project, "Always store money as integer cents.")
+    cli(project, "apply")
+    file = project.root / "AGENTS.md"
+    file.write_text(file.read_text().replace("<!-- memory-pipeline:end -->", ""))
+    assert [row["finding"] for row in check_repository(project.root)] == ["damaged"]

@@ -4,7 +4,8 @@ from array import array
 
 import pytest
 
-from memory_pipeline.curation.decisions import dismiss, propose, remember, undo
+from memory_pipeline.curation.catalogue import load_catalogue
+from memory_pipeline.curation.decisions import approve, dismiss, propose, remember, undo
 from memory_pipeline.errors import UserError
 from memory_pipeline.project import Project
 from memory_pipeline.recall import shortlist, snapshot
@@ -184,3 +185,13 @@ def test_a_forgotten_session_leaves_the_snapshot(project, tmp_path):
     assert b"zanzibar" in (project.state / snapshot.FILE_NAME).read_bytes()
     cli(project, "forget", "--session", session.session_id)
     assert b"zanzibar" not in (project.state / snapshot.FILE_NAME).read_bytes()
+
+
+def test_how_a_decision_came_to_be_said_is_not_served_as_its_reason(project, tmp_path):
+    said = "No. We tried websockets and rejected them on purpose. We decided on polling, so never use websockets."
+    ClaudeSession().human("Add updates.").agent("I will ask Zorba.").human(said).agent("OK.").save(tmp_path / "logs")
+    run_stages(project, sessions=[str(tmp_path / "logs")])
+    mined = [memory for memory in load_catalogue(project).memories if "websockets" in memory.text]
+    assert "Zorba" in mined[0].reasoning
+    approve(project, [mined[0].memory_id])
+    assert [row["reasoning"] for row in Recaller(project, pytest.fail).memories("use websockets")] == [""]

@@ -24,9 +24,12 @@ def check_repository(root: Path) -> list[dict[str, Any]]:
         if row["file"] is None:
             entry = ledger.decisions[row["memory_id"]]
             row |= {"file": f".memory-pipeline/ledger/{entry.file_name}", "line": 1}
+    damage = list(_damage(root, ledger))
+    if damage:  # The lines of a damaged block are not known as ours, and would each seem to repeat their own entry.
+        rows = [row for row in rows if not (row["finding"] == "duplicate" and row["memory_id"])]
     rows += [
         {"finding_id": None, "file": file, "line": line, "memory_id": None, "finding": "damaged", "detail": detail}
-        for file, line, detail in _damage(root, ledger)
+        for file, line, detail in damage
     ]
     return sorted(rows, key=lambda row: (row["file"], row["line"]))
 

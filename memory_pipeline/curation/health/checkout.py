@@ -31,6 +31,8 @@ _TASK_FILES = {
     "task": (r"[Tt]askfile[.\w]*\.ya?ml", r"""^ {2,4}["']?([\w:*-]+)["']?:"""),
     "mise": (r"\.?mise[.\w]*\.toml|config\.toml", r"""^(?:\[tasks\.|alias *= *)?["']?([\w:-]+)["']?(?:\]| *=|$)"""),
     "npm": (r"package\.json", _JSON_KEY),
+    "cargo": (r"Cargo\.toml", r"""^name *= *["']([\w-]+)"""),
+    "python": (r"pyproject\.toml", r"""^["']?([\w-]+)["']? *= *["'][\w.]+:[\w.]+["']"""),
 }
 _MISE_TASK_FILE = re.compile(r"(?:\A|/)\.?mise[-/]tasks/(.+?)(?:/_default)?(?:\.\w+)?\Z")
 
@@ -68,6 +70,18 @@ class Paths:
 
 def is_within(path: str, folder: str) -> bool:
     return not folder or path == folder or path.startswith(f"{folder}/")
+
+
+def task_files(runner: str, paths: Paths) -> list[str]:
+    file_name, _ = _TASK_FILES.get(runner, _TASK_FILES["npm"])
+    return [path for name in paths.names if re.fullmatch(file_name, name) for path in paths.ending_in(name)]
+
+
+def tasks_in(runner: str, source: bytes) -> set[str]:
+    """The tasks that the runner's files define. For npm's kin, the dependencies too, whose programs they also run."""
+    _, task_name = _TASK_FILES.get(runner, _TASK_FILES["npm"])
+    found = re.findall(task_name, source.decode(errors="replace"), re.MULTILINE)
+    return {task for names in found for task in names.split()}
 
 
 def code_words(content: bytes) -> set[str]:
@@ -120,21 +134,17 @@ class Checkout:
 
     def tasks(self, runner: str) -> set[str] | None:
         """The tasks that a runner knows; None when the checkout does not say."""
-        runner = runner if runner in _TASK_FILES else "npm"
         if runner not in self._tasks:
             self._tasks[runner] = self._read_tasks(runner)
         return self._tasks[runner]
 
     def _read_tasks(self, runner: str) -> set[str] | None:
-        file_name, task_name = _TASK_FILES[runner]
-        files = [path for path in self.paths.files if re.fullmatch(file_name, posixpath.basename(path))]
-        source = "\n".join(content.decode(errors="replace") for content in self._contents(files))
-        tasks = {task for names in re.findall(task_name, source, re.MULTILINE) for task in names.split()}
+        tasks = tasks_in(runner, b"\n".join(self._contents(task_files(runner, self.paths))))
         if runner == "mise":
             tasks |= {
                 found[1].replace("/", ":") for path in self.paths.files if (found := _MISE_TASK_FILE.search(path))
             }
-        return tasks or None
+        return tasks or (set() if runner == "python" else None)
 
     def _contents(self, paths: Iterable[str]) -> Iterator[bytes]:
         inside: dict[str, bool] = {}

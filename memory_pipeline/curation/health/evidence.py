@@ -9,6 +9,7 @@ from datetime import datetime
 from memory_pipeline.curation.catalogue import Catalogue
 from memory_pipeline.curation.health.references import shell_references
 from memory_pipeline.curation.health.repository import DIRECTIVE, Subject, loaded_together
+from memory_pipeline.mining.wording import counted
 from memory_pipeline.stage import StageContext
 from memory_pipeline.store.tables.curation import HealthFinding, KnownMatch, KnownMemory, Reversal
 from memory_pipeline.text.words import cut_middle
@@ -62,7 +63,7 @@ class Evidence:
                 )
             if count := counts[name]:
                 finding.sessions = count
-                finding.detail += f" {_sessions(count)} tripped on it."
+                finding.detail += f" {counted(count, 'session')} tripped on it."
                 finding.other_memory_id = next((m.memory_id for m in pitfalls if name in m.text), None)
 
     def flagged(self) -> Iterator[HealthFinding]:
@@ -141,12 +142,10 @@ class Evidence:
                     yield ours.finding("duplicate", f"{other.place} says the same. Remove one of them.")
 
 
-def _sessions(count: int) -> str:
-    return f"{count} session{'' if count == 1 else 's'}"
-
-
 def _rate(count: int, sessions: int) -> str:
-    return f"{count} in {_sessions(sessions)} ({count / sessions:.2f} per session)" if sessions else "no sessions"
+    if not sessions:
+        return "no sessions"
+    return f"{count} in {counted(sessions, 'session')} ({count / sessions:.2f} per session)"
 
 
 def _enforcement(text: str) -> str:

@@ -4,18 +4,20 @@ import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Literal
 
 from memory_pipeline.curation.instructions.markdown import CODE_SPAN, link_targets
 from memory_pipeline.text.shell import Command, commands
 
-Form = Literal["path", "task", "identifier"]
+Form = Literal["path", "module", "task", "identifier"]
 
 _PATH = re.compile(r"(?:\.{0,2}/)*[\w.@\[\]()-]+(?:/[\w.@\[\]()+-]+)*/?")
 _EXTENSION = re.compile(r"[^/]\.[a-z][a-z0-9]{0,7}\Z")
 _PLACE_IN_FILE = re.compile(r"(?::\d+(?:[-:]\d+)?|#.*|::.*)\Z")
 _PROSE_PATH = re.compile(r"(?<![\w/.:~$<>*{}@-])@?((?:[\w.-]+/)+[\w-][\w.-]*\.[a-z]{1,5})(?![\w/*<{-])", re.ASCII)
 _IDENTIFIER = re.compile(r"(?:[A-Za-z_]\w*(?:\.|::|#))*([A-Za-z_]\w*)(\(.*)?(?:\s*=.*)?", re.ASCII)
+_MODULE = re.compile(r"[a-z_][a-z0-9_]*(?:\.[a-z_][a-z0-9_]+)+")
 _HEADER = re.compile(r"([A-Z][a-z]+(?:-[A-Z][a-z]+)+)(?::.*)?")
 _COMPOUND = re.compile(r"[a-z0-9][A-Z]|[A-Za-z0-9]_[A-Za-z0-9]")
 _PLACEHOLDER = re.compile(
@@ -26,6 +28,7 @@ _TREE_ENTRY = re.compile(r"[\s│|]*(?:[├└]─+|[|`+]--) ?(\S+)")
 
 _PACKAGE_MANAGERS = ("npm", "pnpm", "yarn", "bun")
 _TASK_RUNNERS = ("make", "just", "task")
+_PYTHON_RUNNERS = ("uv", "poetry", "pdm")
 _INTERPRETERS = ("bash", "sh", "node", "python", "python3", "ruby", "bun", "tsx", "deno", "source", "pytest", "uv")
 
 # Words by which a sentence admits that a name is not there, wherever in it they stand.
@@ -39,7 +42,7 @@ _ABSENT = re.compile(
 )
 # Words that, earlier in its clause, make a name an example, a thing to avoid or a thing to be made.
 _HEDGE = re.compile(
-    r"\b(?:no|not|never|\w+n['’]t|avoid|without|instead of|rather than|over|e\.g|example|such as|like|"
+    r"\b(?:no|not|never|\w+n['’]t|avoid|prefer|without|instead of|rather than|over|e\.g|example|such as|like|"
     r"creat\w+|add|new|writes?|written|saves?|outputs?|emits?|cop(?:y|ies)|named?|old)\b|不要|不用|不是|而非|避免|例如",
     re.I,
 )
@@ -50,11 +53,11 @@ _SENTENCE_END = re.compile(r"(?<!e\.g)(?<!i\.e)[.!?]\s|[。；;]")
 class Reference:
     form: Form
     name: str
-    """The path, the task's name or the identifier."""
+    """The path, the module as a path, the task's name or the identifier."""
     shown: str
     """As the line has it."""
     runner: str = ""
-    """For a task: make, just, task, mise or a package manager."""
+    """For a task: make, just, task, mise, cargo, python or a package manager."""
     certain: bool = False
     """Whether it is written so that it can only be of this form: a link, a script that is run, a call."""
     hedged: bool = False
@@ -104,6 +107,7 @@ def _in_span(span: str) -> Iterator[Reference]:
         yield from shell_references(span)
     elif "/" in span.partition("(")[0] or _EXTENSION.search(_PLACE_IN_FILE.sub("", span)):
         yield from _path(span)
+        yield from _module(span)
     elif named := _IDENTIFIER.fullmatch(span):
         name, is_call = named[1], bool(named[2])
         if (is_call or _COMPOUND.search(name)) and len(name) > 3 and not _is_placeholder(name):
@@ -116,6 +120,11 @@ def _path(text: str, *, certain: bool = False) -> Iterator[Reference]:
         yield Reference("path", posixpath.normpath(path), path, certain=certain)
 
 
+def _module(text: str) -> Iterator[Reference]:
+    if _MODULE.fullmatch(text):
+        yield Reference("module", text.replace(".", "/"), text)
+
+
 def _linked(target: str) -> Iterator[Reference]:
     yield from _path(target.removeprefix("/") if not target.startswith("//") else target, certain=True)
 
@@ -124,6 +133,11 @@ def _run(command: Command) -> Iterator[Reference]:
     program, *arguments = command.words or [""]
     if program.startswith("./"):
         yield from _path(program)
+    for option, value in pairwise(arguments):
+        if option == "-m" and program in _INTERPRETERS:
+            yield from _module(value)
+        elif option in ("-p", "--package") and program == "cargo":
+            yield Reference("task", value, f"{option} {value}", program)
     # An option before the task's name may choose another folder or package.
     has_run = arguments[:1] in (["run"], ["run-script"])
     first = next(iter(arguments[has_run:]), "")
@@ -134,6 +148,8 @@ def _run(command: Command) -> Iterator[Reference]:
         yield from _path(first, certain="/" in first) if program in _INTERPRETERS else ()
     elif program in _TASK_RUNNERS and not has_run:
         yield Reference("task", first, shown, program, certain=True)
+    elif program in _PYTHON_RUNNERS and has_run:
+        yield Reference("task", first, shown, "python")
     elif program in (*_PACKAGE_MANAGERS, "mise") and "/" not in first and not _is_placeholder(first):
         # Without `run`, a word may be one of the program's own commands; one with a colon never is.
         yield Reference("task", first, shown, program, certain=has_run or ":" in first)

@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
 from pathlib import Path
@@ -19,7 +19,7 @@ from memory_pipeline.curation.instructions.markdown import Line, is_shell, plain
 from memory_pipeline.curation.ledger import Entry, Ledger
 from memory_pipeline.store.tables.curation import FindingKind, HealthFinding
 from memory_pipeline.text.ids import content_id
-from memory_pipeline.text.polarity import may_differ, opposed
+from memory_pipeline.text.polarity import may_differ, opposed, subject_terms
 from memory_pipeline.text.words import terms
 
 DIRECTIVE = re.compile(
@@ -80,12 +80,12 @@ def repository_findings(root: Path, ledger: Ledger) -> list[HealthFinding]:
         for s in statements([line for line in file.lines if line.role != "code"])
     ]
     written = {entry.entry_id: (path, line) for path, lines in ours.items() for line, entry in lines.items()}
-    approved = []
+    approved, retired = [], ledger.reversed_by
     for entry in ledger.approved:
         path, line = written.get(entry.entry_id, (None, None))
         subject = Subject(entry.text, path, line, entry.memory_id, entry.region)
         approved.append((subject, entry))
-        if not subject.file:
+        if not subject.file and entry.memory_id not in retired:
             mentions.append((subject, memory_mention(entry)))
             said.append(subject)
     findings = list(_changed_code(approved, names.history))
@@ -126,7 +126,7 @@ def _file_mentions(
 ) -> Iterator[tuple[Subject, Mention]]:
     drawn = _drawn_paths(file.lines, names)
     listings: dict[str, str] = {}
-    previous = ""
+    previous, has_left_root = "", False
     for line in file.lines:
         text = line.text[:_LONGEST_LINE]
         subject = Subject(plain(text), file.path, line.number, _id(ours.get(line.number)), file.region)
@@ -139,6 +139,9 @@ def _file_mentions(
             references = prose_references(text, previous if not re.match(r"\s*(?:[-*+|#]|\d+\.)", text) else "")
         else:
             references = shell_references(text) if is_shell(line) else []
+            # After an example's `cd`, the checkout may not show what a command can do.
+            references = [replace(found, hedged=has_left_root) for found in references]
+        has_left_root = is_shell(line) and (has_left_root or bool(re.match(r"\s*(?:\$ )?cd\s[^&;]*$", text)))
         previous = text if line.role == "prose" else ""
         if line.heading not in listings:
             folders = [
@@ -189,9 +192,9 @@ def _changed_code(approved: Sequence[tuple[Subject, Entry]], history: History) -
 
 def _repeats(said: Sequence[Subject]) -> Iterator[HealthFinding]:
     """Directives in nearly the same words, which either repeat or contradict each other."""
-    by_term: dict[str, list[tuple[Subject, set[str]]]] = defaultdict(list)
+    by_term: dict[str, list[tuple[Subject, frozenset[str]]]] = defaultdict(list)
     for subject in said:
-        own = set(terms(subject.text[:_LONGEST_LINE]))
+        own = subject_terms(subject.text[:_LONGEST_LINE])
         if len(own) < 2 or subject.text.endswith(":") or not (subject.memory_id or DIRECTIVE.search(subject.text)):
             continue
         # Near twins share one of any few of their terms, so only the least used need be looked up.
@@ -201,7 +204,7 @@ def _repeats(said: Sequence[Subject]) -> Iterator[HealthFinding]:
                 if opposed(subject.text, earlier.text) and subject.region == earlier.region:
                     yield subject.finding("contradicted", f"{earlier.place} says the opposite. Keep one of them.")
                     break
-                if len(own) > 2 and not may_differ(subject.text, earlier.text):
+                if len(set(terms(subject.text))) > 2 and not may_differ(subject.text, earlier.text):
                     yield subject.finding("duplicate", f"{earlier.place} says the same. Remove one of them.")
                     break
         for term in own:

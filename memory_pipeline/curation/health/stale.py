@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from memory_pipeline.curation.health.checkout import Checkout
+from memory_pipeline.curation.health.checkout import Checkout, is_within
 from memory_pipeline.curation.health.history import History
 from memory_pipeline.curation.health.references import Reference
 from memory_pipeline.text.words import words
@@ -21,23 +21,11 @@ _SAME_FORMAT = (
     {".js", ".jsx", ".ts", ".tsx", ".mjs", ".cjs", ".mts"},
     {".json", ".jsonc", ".json5"},
 )
-_SOURCE = {
-    ".py",
-    ".go",
-    ".rs",
-    ".ts",
-    ".tsx",
-    ".jsx",
-    ".java",
-    ".kt",
-    ".rb",
-    ".php",
-    ".cs",
-    ".swift",
-    ".c",
-    ".cpp",
-    ".sh",
-}
+_SOURCE = set(".py .go .rs .ts .tsx .jsx .java .kt .rb .php .cs .swift .c .cpp .sh".split())
+# A package manager's own commands work whether or not a script has the same name.
+_OWN_COMMANDS = {"install", "add", "remove", "link", "publish", "pack", "version", "test", "update", "audit", "exec"}
+# Lines name folders under these as the place for plans and notes, often before the first is written.
+_WRITTEN_TO = {"docs", "doc", "notes", "plans", "specs"}
 _ELSEWHERE = {".git", "node_modules", "origin", "upstream", "refs", "feature", "feat", "fix", "tmp", "dist", "build"}
 
 
@@ -63,9 +51,9 @@ class Gone:
 
     @property
     def fact(self) -> str:
-        what = {"path": "does not exist", "task": "is not defined", "identifier": "is not in the code"}
+        what = {"task": "is not defined", "identifier": "is not in the code"}.get(self.reference.form, "does not exist")
         successor = f"; probably `{self.replacement}` now" if self.replacement else ""
-        return f"`{self.reference.shown}` {what[self.reference.form]}{successor}."
+        return f"`{self.reference.shown}` {what}{successor}."
 
     @property
     def detail(self) -> str:
@@ -86,21 +74,26 @@ class StaleNames:
             if not self.exists(reference, mention)
         ]
         ignored = self.checkout.ignored({self._place(r, m) for _, m, r in missing if r.form == "path"})
-        found: list[list[Gone]] = [[] for _ in mentions]
+        proved = []
         doubtful = defaultdict(list)
         for index, mention, reference in missing:
             if reference.form == "path" and self._place(reference, mention) in ignored:
                 continue
             if not reference.hedged and not mention.needs_proof and self._is_plainly_ours(reference, mention):
-                found[index].append(self._gone(reference, mention))
+                proved.append((index, mention, reference))
             elif self._could_be_proved(reference) and (commit := mention.written_in()):
                 doubtful[commit].append((index, mention, reference))
         for commit, cases in doubtful.items():
-            names = {reference.name for _, _, reference in cases if reference.form != "path"}
+            names = {reference.name for _, _, reference in cases if reference.form == "identifier"}
             held = self.history.words_at(commit, names) if names else set()
             for index, mention, reference in cases:
-                if reference.name in held or self._old_path(reference, commit):
-                    found[index].append(self._gone(reference, mention))
+                was_defined = reference.runner and reference.name in self.history.tasks_at(commit, reference.runner)
+                if was_defined or reference.name in held or self._old_path(reference, commit):
+                    proved.append((index, mention, reference))
+        # Last, so that looking for replacements cannot use up the searches that proofs need.
+        found: list[list[Gone]] = [[] for _ in mentions]
+        for index, mention, reference in proved:
+            found[index].append(Gone(reference, self._replacement(reference, mention)))
         return [sorted(names, key=lambda gone: gone.reference.name) for names in found]
 
     def exists(self, reference: Reference, mention: Mention) -> bool:
@@ -110,12 +103,14 @@ class StaleNames:
         if reference.form == "task":
             return self._task_exists(reference)
         name = reference.name
+        if reference.form == "module" and name.partition("/")[0] not in self.checkout.paths.stems:
+            return True  # It is a library's, or no module at all.
         if name.startswith(".."):
             name = posixpath.normpath(posixpath.join(mention.folder, name))
         if name.startswith("..") or name == ".":
             return True
         paths = self.checkout.paths
-        if any(name.startswith(f"{parent}/") for parent in self._opaque):
+        if any(is_within(name, parent) for parent in self._opaque):
             return True
         under = mention.listing if reference.leads and "/" not in name else ""
         # An import leaves the extension off.
@@ -140,11 +135,12 @@ class StaleNames:
     def _could_be_proved(self, reference: Reference) -> bool:
         if reference.form == "path":
             return posixpath.splitext(reference.name)[1] in self.checkout.paths.extensions or "/" in reference.shown
-        return reference.form == "identifier" or reference.certain
+        return reference.form != "task" or reference.certain or reference.name not in _OWN_COMMANDS
 
     def _is_plainly_ours(self, reference: Reference, mention: Mention) -> bool:
-        if reference.form == "task":
-            return reference.certain
+        if reference.form in ("task", "module"):
+            # A rule for `%` takes any name, as in the Makefile that Sphinx writes.
+            return reference.certain and "%" not in (self.checkout.tasks(reference.runner) or ())
         if reference.form == "path":
             return self._is_our_path(reference, mention)
         if reference.name.isupper():
@@ -166,7 +162,7 @@ class StaleNames:
         top, extension = name.partition("/")[0], posixpath.splitext(name)[1]
         if reference.certain or (reference.leads and mention.listing and extension in paths.extensions):
             return True
-        if top in _ELSEWHERE or name in self.checkout.code:
+        if top in _ELSEWHERE or (top in _WRITTEN_TO and not extension) or name in self.checkout.code:
             return False
         if "/" not in name:
             return extension in _SOURCE & paths.extensions or bool(self._respelt(name))
@@ -174,7 +170,7 @@ class StaleNames:
             return (
                 "/" in posixpath.dirname(name) or top in paths.folders or bool(extension) or "/" in reference.shown[-1]
             )
-        return "." not in top and extension in _SOURCE | {".md", ".js"} and extension in paths.extensions
+        return "." not in top and extension in ((_SOURCE | {".md", ".js"}) & paths.extensions) | {".sh"}
 
     def _place(self, reference: Reference, mention: Mention) -> str:
         """Where a missing path would be."""
@@ -184,19 +180,34 @@ class StaleNames:
         return posixpath.normpath(posixpath.join(folder, name))
 
     def _old_path(self, reference: Reference, commit: str | None) -> str | None:
-        if reference.form != "path" or not commit:
+        if reference.form not in ("path", "module") or not commit:
             return None
-        return next(iter(self.history.paths_at(commit).ending_in(reference.name)), None)
+        then, endings = self.history.paths_at(commit), (".py", "/__init__.py") if reference.form == "module" else ("",)
+        return next((path for ending in endings for path in then.ending_in(reference.name + ending)), None)
 
-    def _gone(self, reference: Reference, mention: Mention) -> Gone:
+    def _replacement(self, reference: Reference, mention: Mention) -> str | None:
+        name = reference.name
         if reference.form == "identifier":
-            return Gone(reference, self._like_word(reference.name))
+            return self._like_word(name) or self._successor(name, mention, self.checkout.words)
         if reference.form == "path":
-            return Gone(reference, self._like_path(reference, mention))
-        tasks = sorted(self.checkout.tasks(reference.runner) or ())
-        broader = reference.name.rpartition(":")[0]
-        close = difflib.get_close_matches(reference.name, tasks, 1, 0.8) or [task for task in tasks if task == broader]
-        return Gone(reference, reference.shown.removesuffix(reference.name) + close[0] if close else None)
+            return self._like_path(reference, mention)
+        if reference.form == "module":
+            return self._renamed(reference, mention)
+        tasks = self.checkout.tasks(reference.runner) or set()
+        close = difflib.get_close_matches(name, sorted(tasks), 1, 0.8) or list(tasks & {name.rpartition(":")[0]})
+        task = self._successor(name, mention, tasks) or next(iter(close), None)
+        return task and reference.shown.removesuffix(name) + task
+
+    def _successor(self, name: str, mention: Mention, present: set[str]) -> str | None:
+        commit = mention.written_in()
+        return (
+            next((word for word in self.history.successors(commit, name) if word in present), None) if commit else None
+        )
+
+    def _renamed(self, reference: Reference, mention: Mention) -> str | None:
+        old = self._old_path(reference, mention.written_in())
+        new = self.history.renamed_to(old) if old else None
+        return new if new in self.checkout.paths.everything else None
 
     def _respelt(self, name: str) -> list[str]:
         stem, extension = posixpath.splitext(name)
@@ -210,15 +221,15 @@ class StaleNames:
         parent, name = posixpath.split(place)
         if len(moved := paths.ending_in(name)) == 1 and (moved[0] in paths.files or parent not in paths.folders):
             return moved[0]
-        old = self._old_path(reference, mention.written_in())
-        if old and (new := self.history.renamed_to(old)) in paths.everything:
+        if new := self._renamed(reference, mention):
             return new
         siblings = [other for other in paths.names if posixpath.join(parent, other) in paths.everything]
         if close := difflib.get_close_matches(name, siblings, 1, 0.8):
             return posixpath.join(parent, close[0])
         # A folder that never was: what it was meant to hold is likely to be in its parent.
         holds_code = any(posixpath.splitext(other)[1] in _SOURCE for other in siblings)
-        return parent if parent and holds_code and not old and "." not in name else None
+        never_was = "." not in name and not self._old_path(reference, mention.written_in())
+        return parent if parent and holds_code and never_was else None
 
     @cached_property
     def _by_part(self) -> dict[str, list[str]]:

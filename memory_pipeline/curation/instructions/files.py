@@ -9,6 +9,7 @@ from pathlib import Path
 
 from memory_pipeline.curation.instructions.markdown import CODE_SPAN, Line, read_lines
 from memory_pipeline.git import git
+from memory_pipeline.locations import relative_path
 
 # Claude Code skips a larger file, and every other agent cuts it long before.
 MAX_FILE_BYTES = 4 * 2**20
@@ -57,10 +58,8 @@ def instruction_files(root: Path) -> list[InstructionFile]:
 
 def real_path(root: Path, name: str) -> str | None:
     """Where `name` leads, relative to the checkout; None when that is outside it or in git's own folder."""
-    target, top = Path(os.path.realpath(root / name)), root.resolve()
-    if not target.is_relative_to(top) or ".git" in (part.lower() for part in target.relative_to(top).parts):
-        return None
-    return target.relative_to(top).as_posix()
+    inside = relative_path(str(root), str(root / name))
+    return None if inside is None or ".git" in inside.lower().split("/") else inside or "."
 
 
 def read_source(root: Path, path: str) -> str:

@@ -43,6 +43,10 @@ def settle(context: StageContext, memories: list[Memory], shards_of: ShardsOf) -
     opposites = [
         (m.memory_id, home[m.known_id], False) for m in matches if m.relation == "opposite" and m.known_id in home
     ]
+    opposites += [
+        (home[ledger.decisions[older].entry_id], home[newer.entry_id], False)
+        for older, newer in ledger.reversed_by.items()
+    ]
     opposites += db.tuples("SELECT memory_id, other_id, call_id IS NOT NULL FROM memory_conflicts")
     reversals = settle_reversals(catalogue, opposites, shards_of)
     mark_stale(context, catalogue)
