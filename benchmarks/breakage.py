@@ -91,9 +91,12 @@ def trials(arguments, project, sessions, before, count):
     needed = size_of(project.state) - (size_of(before) - project.warehouse.stat().st_size if before else 0)
     chance = random.Random(arguments.seed)
     for number in range(count):
-        reset()
-        share = (number + chance.random()) / count
-        code, errors = disturb(arguments.by, project, sessions, share, seconds, needed)
+        share, code = (number + chance.random()) / count, 0
+        while not code:
+            reset()
+            code, errors = disturb(arguments.by, project, sessions, share, seconds, needed)
+            if not code:  # It ended first, so the next try stops it sooner.
+                seconds, needed = seconds * 0.9, needed * 0.9
         if before:
             results(project)  # Readers still have an answer.
         finish(project, sessions)
@@ -104,7 +107,7 @@ def trials(arguments, project, sessions, before, count):
             print(f"At {share:.0%}, exit code {code}:\n{errors[-1500:]}", file=sys.stderr)
             yield "FAULT: the message does not name the cause"
         else:
-            yield "stopped, then the same result" if code else "ended first, the same result"
+            yield "stopped, then the same result"
 
 
 def main():

@@ -3,7 +3,7 @@
 from memory_pipeline.curation import ledger as ledgers
 from memory_pipeline.curation.health.history import History
 from memory_pipeline.curation.instructions.block import memory_lines
-from memory_pipeline.curation.instructions.files import InstructionFile, instruction_files
+from memory_pipeline.curation.instructions.files import NOT_TEXT, InstructionFile, instruction_files
 from memory_pipeline.curation.instructions.markdown import statements
 from memory_pipeline.curation.ledger import Entry
 from memory_pipeline.sources.redaction import redact
@@ -19,7 +19,7 @@ def load_known_memories(context: StageContext) -> Outcome:
     files = instruction_files(project.root)
     history = History(project.root)
     approvals = [entry for entry in ledger.entries if entry.action == "approve"]
-    known = [row for file in files for row in _statements_of(history, file, approvals)]
+    known = [row for file in files if file.is_text for row in _statements_of(history, file, approvals)]
     known += map(_decision, ledger.decisions.values())
     forgotten = load_forgotten(project)
     for row in known:
@@ -27,7 +27,8 @@ def load_known_memories(context: StageContext) -> Outcome:
     context.db.replace(KnownMemory, known)
     return Outcome(
         counts={"files": len(files), "approved": len(ledger.approved), "dismissed": len(ledger.dismissed)},
-        notes=[f"Skipped the ledger entry {path}: {cause}. Mend or delete it." for path, cause in ledger.problems],
+        notes=[f"Skipped the ledger entry {path}: {cause}. Mend or delete it." for path, cause in ledger.problems]
+        + [f"{file.path} {NOT_TEXT}." for file in files if not file.is_text],
     )
 
 

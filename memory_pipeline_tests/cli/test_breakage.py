@@ -166,6 +166,15 @@ def test_a_file_that_windows_will_not_replace_is_waited_for_and_then_named(tmp_p
     assert [path.read_text() for path in tmp_path.glob("*report*")] == ["first"]
 
 
+def test_files_that_cannot_be_read_as_saved_are_named(project):
+    cli(project, "remember", "Keep prices in cents.")
+    [entry] = project.team_ledger.glob("*.json")
+    entry.write_text(f"<<<<<<< HEAD\n{entry.read_text()}\n=======\n>>>>>>> other\n")
+    (project.root / "AGENTS.md").write_text("- Use tabs.\n", encoding="utf-16")
+    for printed in (cli(project, "check", expect=1), cli(project, "run", "--only", "known_memories")):
+        assert "unfinished merge" in printed.stdout and "UTF-16" in printed.stdout
+
+
 def test_an_unreachable_model_hub_is_named(unmined, tmp_path, monkeypatch):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))

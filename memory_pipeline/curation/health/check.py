@@ -10,7 +10,7 @@ from memory_pipeline.curation.health.repository import repository_findings
 from memory_pipeline.curation.health.silences import silence, silenced
 from memory_pipeline.curation.instructions.block import DamagedBlock, find_block
 from memory_pipeline.curation.instructions.editing import damage_advice
-from memory_pipeline.curation.instructions.files import instruction_files
+from memory_pipeline.curation.instructions.files import NOT_TEXT, instruction_files
 from memory_pipeline.curation.ledger import Ledger, team_ledger
 from memory_pipeline.errors import UserError
 from memory_pipeline.project import Project
@@ -51,6 +51,8 @@ def _damage(root: Path, ledger: Ledger) -> Iterator[tuple[str, int, str]]:
     for path, cause in ledger.problems:
         yield path.relative_to(root).as_posix(), 1, f"This ledger entry cannot be read: {cause}. Mend or delete it."
     for file in instruction_files(root):
+        if not file.is_text:
+            yield file.path, 1, f"This file {NOT_TEXT}."
         try:
             if (block := find_block(file.lines)) and block.conflicted:
                 yield file.path, block.first, "The block holds a merge conflict. `memory-pipeline apply` mends it."

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from memory_pipeline.curation.instructions import block as blocks
-from memory_pipeline.curation.instructions.files import MAX_FILE_BYTES, real_path
+from memory_pipeline.curation.instructions.files import MAX_FILE_BYTES, NOT_TEXT, real_path
 from memory_pipeline.curation.instructions.markdown import Line, front_matter_length, read_lines
 from memory_pipeline.curation.instructions.targets import Target
 from memory_pipeline.errors import UserError
@@ -117,7 +117,7 @@ def open_document(root: Path, target: Target, known_lines: Collection[str], *, d
         # Bytes that are not UTF-8 go back out as they came in.
         source = (root / path).read_bytes().decode(errors="surrogateescape")
         if "\0" in source:
-            raise _refusal(f"{path} is not UTF-8 text; it may be UTF-16. Save it as UTF-8")
+            raise _refusal(f"{path} {NOT_TEXT}")
     try:
         block = blocks.find_block(read_lines(source or ""))
     except blocks.DamagedBlock as damage:

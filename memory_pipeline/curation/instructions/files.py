@@ -13,6 +13,7 @@ from memory_pipeline.locations import relative_path
 
 # Claude Code skips a larger file, and every other agent cuts it long before.
 MAX_FILE_BYTES = 4 * 2**20
+NOT_TEXT = "is not UTF-8 text; it may be UTF-16. Save it as UTF-8"
 _IMPORT_HOPS = 4
 _NAMES = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", "AGENTS.override.md", "GEMINI.md", ".cursorrules")
 _PATTERNS = (
@@ -40,6 +41,10 @@ class InstructionFile:
     @cached_property
     def lines(self) -> list[Line]:
         return read_lines(self.source)
+
+    @property
+    def is_text(self) -> bool:
+        return "\0" not in self.source
 
 
 def instruction_files(root: Path) -> list[InstructionFile]:
