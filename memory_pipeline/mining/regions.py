@@ -30,8 +30,6 @@ class Regions:
             return self._holding_most(Counter(self._folder(path) for paths in code for path in paths))
         homes = [self._worked_in.get(witness, "") for witness in {shard.witness_id for shard in shards}]
         folder = self._holding_most(Counter(homes))
-        if kind == "fact":
-            return folder
         # Sessions that met it all worked in one folder: telling, unless most sessions work there.
         unusual = self._sessions_in[folder] <= _UNUSUAL_SHARE * len(self._worked_in)
         return folder if len(homes) >= _ENOUGH_SESSIONS and unusual else ""

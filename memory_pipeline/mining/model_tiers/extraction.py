@@ -7,7 +7,7 @@ from memory_pipeline.llm import tasks
 from memory_pipeline.llm.gateway import ask
 from memory_pipeline.llm.prompts import task_version
 from memory_pipeline.mining.model_tiers.asking import passage_item, tier_result, with_stand_ins
-from memory_pipeline.mining.model_tiers.grounding import Grounds, locate_quote
+from memory_pipeline.mining.model_tiers.grounding import Grounds, locate_quote, names_in
 from memory_pipeline.mining.tiers import Done, Failed, Passage, Speaker, Statement, Waiting
 from memory_pipeline.stage import StageContext
 from memory_pipeline.text.words import cut_middle, one_line
@@ -48,13 +48,15 @@ def statements(grounds: Grounds, passage: Passage, entries: Sequence[tasks.Found
         # Looked up in the passage alone, so that nothing in its context can pass for the person's word.
         quote = locate_quote(entry.quote, passage.text)
         if quote and 0 < len(text) <= _LONGEST_STATEMENT and not grounds.unfounded(text, evidence):
+            # A fact about a command or a tool holds everywhere, whichever files the agent had open.
+            about_code = not from_person and bool(names_in(text))
             found.append(
                 Statement(
                     kind="fact" if entry.kind == "rule" and not from_person else entry.kind,
                     text=text,
                     reasoning=why if why and not grounds.unfounded(why, evidence) else _occasion(passage),
                     quote=quote,
-                    paths=tuple(grounds.paths_named(text)) or (() if from_person else passage.paths[:3]),
+                    paths=tuple(grounds.paths_named(text)) or (passage.paths[:3] if about_code else ()),
                     strength=entry.worth / 10,
                     outright=isinstance(entry, tasks.FoundInTurn) and entry.standing,
                 )
