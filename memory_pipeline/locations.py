@@ -7,6 +7,8 @@ from memory_pipeline.errors import UserError
 
 REPO_VARIABLE = "MEMORY_PIPELINE_REPO"
 STATE_VARIABLE = "MEMORY_PIPELINE_STATE"
+NOTED_TRANSCRIPTS = "noted_transcripts.txt"
+"""In the state folder: the transcripts that hooks were told of, one path a line."""
 _KEY_FILE = "memory-pipeline-id"
 
 

@@ -10,7 +10,6 @@ from memory_pipeline.hook_events import HookEvent
 from memory_pipeline.recall import snapshot
 from memory_pipeline.recall.freshness import open_current
 
-NOTED_TRANSCRIPTS = "noted_transcripts.txt"
 RUN_LOG = "background-run.log"
 
 
@@ -18,7 +17,7 @@ def close_session(event: HookEvent) -> None:
     log = logs.connect(event.state)
     transcript = os.path.abspath(os.path.join(event.cwd, os.path.expanduser(event.transcript)))
     if os.path.isfile(transcript) and "\n" not in transcript:
-        noted = _open_private(os.path.join(event.state, NOTED_TRANSCRIPTS), os.O_APPEND)
+        noted = _open_private(os.path.join(event.state, locations.NOTED_TRANSCRIPTS), os.O_APPEND)
         os.write(noted, f"{transcript}\n".encode(errors="replace"))
         os.close(noted)
     elif event.transcript or not os.path.exists(os.path.join(event.state, "warehouse.duckdb")):

@@ -68,9 +68,7 @@ class ShellCall:
         )
 
     def _writes(self, command: Command) -> bool:
-        if command.writes or (
-            command.program == "sed" and any(word.startswith(("-i", "--in-", "-Ei")) for word in command.words)
-        ):
+        if command.changes_files:
             return True
         if command.program == "git" and (call := discards.git_call(command, self._cwd)):
             return call.verb not in _HARMLESS_GIT

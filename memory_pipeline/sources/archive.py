@@ -47,6 +47,7 @@ def store(db: Database, readings: Sequence[Reading], forgotten: Forgotten) -> se
         db.insert([call for rows in best.values() for call in rows.tool_calls])
         db.upsert(list({(r.author.session_id, r.author.transcript): r.author for r in offered if r.author}.values()))
         db.upsert([reading.transcript for reading in readings])
+        db.upsert([reading.lookup for reading in readings])
     return {key for key, rows in best.items() if key not in stored or stored[key].digest != rows.copy.digest}
 
 

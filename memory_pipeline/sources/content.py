@@ -52,7 +52,7 @@ class Content:
     def stem(self) -> str:
         """The file's name without its endings, for formats that keep the session's id nowhere else."""
         path = PurePath(self.source.location)
-        name = re.sub(r"(?:\.(?:jsonl?|md|zst))+$", "", path.name)
+        name = re.sub(r"(?:\.(?:jsonl?|md|txt|zst))+$", "", path.name)
         return self.source.session_id or (path.parent.name if name == "events" else name)
 
     @cached_property

@@ -6,17 +6,17 @@ import stat
 from collections.abc import Iterator
 
 from memory_pipeline.git import git
+from memory_pipeline.locations import NOTED_TRANSCRIPTS
 from memory_pipeline.project import Project
 from memory_pipeline.settings import Settings
 from memory_pipeline.sources.exported import still_offered
+from memory_pipeline.sources.opencode_storage import gathered
 from memory_pipeline.sources.places import Place, places
 from memory_pipeline.sources.remote import anchored, is_url, remote_sources
 from memory_pipeline.sources.scope import worktrees
 from memory_pipeline.sources.source import RULES_VERSION, LocalFile, Source
 from memory_pipeline.text.ids import content_id
 
-NOTED_TRANSCRIPTS = "noted_transcripts.txt"
-"""In the state folder: the transcripts that hooks were told of, one path a line."""
 # Anything but the files that are known to lie beside transcripts.
 _ANY_TRANSCRIPT = r"(?!.*(?:\.meta\.json|sessions-index\.json|\.DS_Store|\.project_root|-wal|-shm|-journal)$).*"
 _SKIPPED_FOLDERS = frozenset({".git", "node_modules", "tool-results"})
@@ -64,7 +64,7 @@ def given_paths(settings: Settings) -> list[str]:
 def given_sources(project: Project, settings: Settings) -> list[Source]:
     """The files under `--sessions`, tombstones included."""
     root = os.path.realpath(project.root)
-    found = [source for path in given_paths(settings) for source in _given(path, root)]
+    found = gathered([source for path in given_paths(settings) for source in _given(path, root)])
     for url in _given_urls(settings):
         found += [
             source
@@ -87,7 +87,7 @@ def own_sources(project: Project) -> list[Source]:
     """The files that this user's agents wrote, whatever `--sessions` says."""
     root = os.path.realpath(project.root)
     checkouts = list(dict.fromkeys([root, *map(os.path.realpath, worktrees(root))]))
-    found = [source for place in places(checkouts) for source in _search(place, checkouts)]
+    found = gathered([source for place in places(checkouts) for source in _search(place, checkouts)])
     noted = project.state / NOTED_TRANSCRIPTS
     paths = noted.read_text(encoding="utf-8", errors="replace").replace("\0", "").splitlines() if noted.exists() else []
     for path in sorted(set(filter(os.path.isabs, paths))):

@@ -17,11 +17,15 @@ from memory_pipeline.text.ids import content_id
 
 Event = Message | ToolCall
 _AMONG = "session_id IN (SELECT unnest(?))"
+_RENAMES_COPIES = "agent = 'opencode'"
+"""The sessions whose copies get new ids, and are known by their times alone."""
 _SHARING = f"""
     WITH events AS NOT MATERIALIZED (
-        SELECT session_id, hash(message_id, CASE WHEN NOT starts_with(message_id, '{DERIVED}') THEN timestamp END) AS id
+        SELECT session_id, CASE WHEN {_RENAMES_COPIES} AND timestamp IS NOT NULL THEN hash(timestamp)
+                                WHEN starts_with(message_id, '{DERIVED}') THEN hash(message_id)
+                                ELSE hash(message_id, timestamp) END AS id
         FROM (SELECT session_id, message_id, timestamp FROM messages
-              UNION ALL SELECT session_id, message_id, timestamp FROM tool_calls))
+              UNION ALL SELECT session_id, message_id, timestamp FROM tool_calls) JOIN sessions USING (session_id))
     SELECT DISTINCT old.session_id, new.session_id
     FROM events old JOIN (FROM events SEMI JOIN (FROM session_copies WHERE NOT settled) USING (session_id)) new
       ON old.id = new.id AND old.session_id <> new.session_id
@@ -87,6 +91,8 @@ def _whole_histories(db: Database, session_ids: list[str]) -> dict[str, dict[str
     clauses = f"WHERE {_AMONG} ORDER BY session_id, position"
     folders = db.tuples(f"SELECT session_id, cwd FROM sessions WHERE {_AMONG}", [session_ids])
     accounts = {session_id: account(cwd) or "" for session_id, cwd in folders}
+    renaming = set(db.column(f"SELECT session_id FROM sessions WHERE {_RENAMES_COPIES} AND {_AMONG}", [session_ids]))
+    alike: Counter[tuple[str, datetime, str]] = Counter()
     calls_in_record: Counter[tuple[str, str]] = Counter()
     events: list[Event] = [*db.select(Message, clauses, [session_ids]), *db.select(ToolCall, clauses, [session_ids])]
     for event in events:
@@ -95,8 +101,11 @@ def _whole_histories(db: Database, session_ids: list[str]) -> dict[str, dict[str
         else:
             calls_in_record[event.session_id, event.message_id] += 1
             what = f"{calls_in_record[event.session_id, event.message_id]} {event.tool} {event.argument[:60]}"
-        time = "" if event.message_id.startswith(DERIVED) else str(event.timestamp)
-        histories[event.session_id][content_id(accounts[event.session_id], event.message_id, time, what)] = event
+        name, time = event.message_id, "" if event.message_id.startswith(DERIVED) else str(event.timestamp)
+        if event.session_id in renaming and event.timestamp:
+            alike[event.session_id, event.timestamp, what] += 1
+            name, time = str(alike[event.session_id, event.timestamp, what]), str(event.timestamp)
+        histories[event.session_id][content_id(accounts[event.session_id], name, time, what)] = event
     for reference in db.select(InheritedEvent, clauses, [session_ids]):
         if original := histories.get(reference.owner_session_id, {}).get(reference.event_key):
             restored = histories[reference.session_id][reference.event_key] = copy.copy(original)

@@ -35,13 +35,16 @@ def _ingest(context: StageContext) -> Outcome:
     db, project = context.db, context.project
     sources = find_sources(project, context.settings)
     known = dict(db.tuples("SELECT location, fingerprint FROM transcripts"))
+    # Asked of git, so that this stage gives the same paths whether or not `repository` ran before it.
+    tracked = TrackedFiles.of(git(project.root, "ls-files", "-z").split("\0"))
+    for location, asked, answers in db.tuples("SELECT location, asked, answers FROM path_lookups"):
+        if tracked.answers(asked) != answers:
+            known.pop(location, None)
     pending = [source for source in sources if known.get(source.location) != fingerprint(source)]
     forgotten = load_forgotten(project)
     changed: set[str] = set()
     looked_at: list[Transcript] = []
     if pending:
-        # Asked of git, so that this stage gives the same paths whether or not `repository` ran before it.
-        tracked = TrackedFiles.of(git(project.root, "ls-files", "-z").split("\0"))
         rules = Rules(Scope(os.path.realpath(project.root), tracked), forgotten)
         readings = read_all(pending, rules, context.settings.scheduler)
         for batch in _batches(_reported(readings, context, len(pending))):

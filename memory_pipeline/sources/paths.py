@@ -2,9 +2,11 @@
 
 import posixpath
 import re
+import zlib
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
 _DRIVE = re.compile(r"^(?:/mnt|/cygdrive)?/([A-Za-z]):?(?=/)|^([A-Za-z]):")
@@ -24,6 +26,29 @@ class TrackedFiles:
         files = frozenset(paths)
         parents = {path.rpartition("/")[0] for path in files}
         return cls(files, frozenset(folder for parent in parents for folder in _ancestors(parent)))
+
+    def answers(self, asked: Iterable[int]) -> int:
+        """A checksum of which of these `endings` are tracked."""
+        return sum(self._hashes.intersection(asked))
+
+    @cached_property
+    def _hashes(self) -> frozenset[int]:
+        return frozenset(map(_hash, self.files | self.folders))
+
+
+def endings(paths: Iterable[str]) -> set[int]:
+    """Hashes of all that inference can look up among the tracked files for these paths: their names and endings."""
+    found: set[str] = set()
+    for path in paths:
+        found.update(path.split("/"))
+        while path:
+            found.add(path)
+            path = path.partition("/")[2]
+    return set(map(_hash, found))
+
+
+def _hash(path: str) -> int:
+    return zlib.crc32(path.encode(errors="replace"))
 
 
 def normalise(path: str) -> str:

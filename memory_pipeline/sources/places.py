@@ -32,6 +32,7 @@ def places(checkouts: list[str]) -> Iterator[Place]:
         yield Place("gemini", os.path.join(home, "tmp"), r"[^/]+/chats/.*\.jsonl?", 3)
     for home in _homes(_in("XDG_DATA_HOME", "~/.local/share", "opencode")):
         yield Place("opencode", home, r"opencode[\w.-]*\.db", 0)
+        yield Place("opencode", os.path.join(home, "storage", "session"), r"[^/]+/[^/]+\.json", 1)
     if database := os.environ.get("OPENCODE_DB"):
         yield Place("opencode", os.path.dirname(os.path.abspath(database)), re.escape(os.path.basename(database)), 0)
     for home in _homes(os.environ.get("COPILOT_HOME"), "~/.copilot"):
@@ -51,7 +52,7 @@ def _cursor(checkouts: list[str]) -> Iterator[Place]:
         for checkout in checkouts:
             slug = re.sub(r"[^A-Za-z0-9]+", "-", checkout).strip("-")
             transcripts = os.path.join(home, "projects", slug, "agent-transcripts")
-            yield Place("cursor", transcripts, r".*\.jsonl", 2, checkout, may_be_elsewhere=False)
+            yield Place("cursor", transcripts, r".*\.(?:jsonl|txt)", 2, checkout, may_be_elsewhere=False)
             digest = hashlib.md5(os.fsencode(checkout), usedforsecurity=False).hexdigest()
             chats = os.path.join(home, "chats", digest)
             yield Place("cursor", chats, r"[^/]+/store\.db", 1, checkout, may_be_elsewhere=False)

@@ -21,9 +21,12 @@ _ELEMENTS = (
     "system_notification teammate-message agent-message cross-session-message scheduled-task"
 ).split()
 _OPENING_TAG = re.compile(rf"(?<!`)<({'|'.join(_ELEMENTS)})(?:\s[^<>]{{0,500}})?>")
-# After these, the rest of the record is the harness's too, such as where to find a task's output.
+_NOTIFICATION = re.compile(r"<((?:task|agent|bash|subagent|system)[-_]notification)")
+# The harness's own lines after a notification.
+_TRAILER = re.compile(r"^(?:Full transcript available|Read the output file).*", re.M)
+# After these, the rest of the record is the harness's too.
 _WHOLLY_INJECTED = re.compile(
-    r"<(?:(?:task|agent|bash|subagent|system)[-_]notification|(?:teammate|agent|cross-session)-message|scheduled-task)"
+    r"<(?:(?:teammate|agent|cross-session)-message|scheduled-task)"
     r"|\{\"task_id\":|Caveat: The messages below|Base directory for this skill:|This session is being continued"
     r"|Continue from where you left off\.$|\[Image: (?:source|original)|\w+ hook feedback:|Operation stopped by hook"
     r"|Tool loaded\.$|Unknown (?:skill|slash command):|# AGENTS\.md instructions|Another language model started to"
@@ -53,7 +56,7 @@ def split_prompt(text: str, via: Via = "typed") -> list[Piece]:
         return [Piece("injected", OWN_REQUEST)]
     if is_injected(text):
         return [Piece("injected", without_elements(text, only=OWN_ELEMENT))]
-    typed = without_elements(text)
+    typed = _beside_elements(text)
     if interrupt := _INTERRUPT.match(typed):
         return [Piece(via, _INTERRUPT.sub("", typed).strip()), Piece("interrupt", interrupt[0])]
     if opening := _PLAN.match(typed):
@@ -71,8 +74,16 @@ def is_injected(text: str) -> bool:
     """Whether all of `text` is the harness's."""
     if _WHOLLY_INJECTED.match(text.strip()):
         return True
-    typed = without_elements(text.strip())
+    typed = _beside_elements(text.strip())
     return not typed or bool(_WHOLLY_INJECTED.match(typed))
+
+
+def _beside_elements(text: str) -> str:
+    if notified := _NOTIFICATION.match(text):
+        # A report may quote its own closing tag, so all up to the last one is the harness's.
+        _, closed, text = text.rpartition(f"</{notified[1]}>")
+        return without_elements(_TRAILER.sub("", text).strip()) if closed else ""
+    return without_elements(text)
 
 
 def command_arguments(text: str) -> str | None:

@@ -9,14 +9,14 @@ import msgspec
 
 from memory_pipeline.sources import limits, readers
 from memory_pipeline.sources.content import Content
-from memory_pipeline.sources.paths import Checkouts, absolute, account, likely_folder, normalise
+from memory_pipeline.sources.paths import Checkouts, absolute, account, endings, likely_folder, normalise
 from memory_pipeline.sources.recording import Call, Recording
 from memory_pipeline.sources.redaction import redact
 from memory_pipeline.sources.scope import Scope
 from memory_pipeline.sources.source import RULES_VERSION, LocalFile, Source
 from memory_pipeline.store.forgotten import Forgotten
 from memory_pipeline.store.tables.sessions import Message, Session, ToolCall
-from memory_pipeline.store.tables.transcripts import SessionAuthor, SessionCopy, Transcript
+from memory_pipeline.store.tables.transcripts import PathLookup, SessionAuthor, SessionCopy, Transcript
 
 _PATHS_PER_CALL = 50
 
@@ -40,6 +40,7 @@ class SessionRows(msgspec.Struct):
 class Reading(msgspec.Struct):
     transcript: Transcript
     sessions: list[SessionRows]
+    lookup: PathLookup
 
 
 def fingerprint(source: Source) -> str:
@@ -50,8 +51,9 @@ def read_source(source: Source, rules: Rules) -> Reading:
     """Never raises for anything in the transcript: a failure is a row that says why."""
     row = Transcript(location=source.location, fingerprint=fingerprint(source), status="failed", bytes=source.size)
     sessions: list[SessionRows] = []
+    asked: set[int] = set()
     try:
-        sessions = _read(source, rules, row)
+        sessions = _read(source, rules, row, asked)
     except limits.Refused as refusal:
         row.problems = [str(refusal)]
     except OSError as error:
@@ -59,10 +61,12 @@ def read_source(source: Source, rules: Rules) -> Reading:
     except Exception as error:
         row.problems = [f"the reader failed with {type(error).__name__}, which is a bug in memory-pipeline"]
     row.sessions = len(sessions)
-    return Reading(row, sessions)
+    lookup = PathLookup(location=source.location, asked=sorted(asked), answers=rules.scope.tracked.answers(asked))
+    return Reading(row, sessions, lookup)
 
 
-def _read(source: Source, rules: Rules, row: Transcript) -> list[SessionRows]:
+def _read(source: Source, rules: Rules, row: Transcript, asked: set[int]) -> list[SessionRows]:
+    """Fills in `row`, and adds to `asked` what it looks up among the tracked files."""
     scope = rules.scope
     if source.size > limits.FILE_BYTES and not isinstance(source.opener, LocalFile):
         raise limits.Refused(limits.TOO_LARGE)
@@ -86,7 +90,7 @@ def _read(source: Source, rules: Rules, row: Transcript) -> list[SessionRows]:
             recording.enter(source.cwd or likely_folder(named, scope.tracked))
         head = recording.parent_session_id if recording.is_subagent else None
         families.setdefault(head or recording.session_id, []).append(recording)
-    ours = [member for family in families.values() if _place(family, source, scope) for member in family]
+    ours = [member for family in families.values() if _place(family, source, scope, asked) for member in family]
     sessions = [_rows(recording, source, rules.forgotten) for recording in ours if recording.events]
     row.status = "read" if ours or not recordings else "elsewhere"
     return sessions
@@ -96,7 +100,7 @@ def _may_belong(source: Source, scope: Scope, cwd: str) -> bool:
     return scope.may_hold(cwd) if source.may_be_elsewhere else source.author is not None or not scope.is_elsewhere(cwd)
 
 
-def _place(family: list[Recording], source: Source, scope: Scope) -> bool:
+def _place(family: list[Recording], source: Source, scope: Scope, asked: set[int]) -> bool:
     """Makes the paths of a session and its subagents repository-relative, and says whether it is this repository's."""
     recorded = list(dict.fromkeys(folder for member in family for folder in member.folders))
     if recorded and not _may_belong(source, scope, recorded[0]):
@@ -109,6 +113,7 @@ def _place(family: list[Recording], source: Source, scope: Scope) -> bool:
             if (call.cwd, call.use.folder, path) not in absolutes:
                 cwd = folders.get(call.cwd or "") or next(iter(folders.values()), "")
                 absolutes[call.cwd, call.use.folder, path] = absolute(path, absolute(call.use.folder, cwd))
+    asked |= endings({*folders.values(), *absolutes.values()})
     known = [root for folder in recorded[:20] if (root := scope.checkout(folder))]
     checkouts = Checkouts(list(folders.values()), set(absolutes.values()), scope.tracked, known)
     relatives = {key: inside for key, whole in absolutes.items() if (inside := checkouts.relative(whole))}

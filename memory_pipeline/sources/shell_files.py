@@ -38,7 +38,7 @@ def files_named(line: str) -> tuple[Action, list[str]]:
         program, named = command.program, list(command.writes)
         if program in _READERS or program in _SEARCHERS:
             named += _files(command)
-            if _changes_files(command):
+            if command.changes_files or "-delete" in command.words or "rm" in command.words:
                 actions.add("shell")
             elif not command.piped:
                 actions.add("read" if program in _READERS else "search")
@@ -53,11 +53,6 @@ def files_named(line: str) -> tuple[Action, list[str]]:
 
 def _run_by_xargs(command: Command) -> list[str]:
     return command.operands[:1] if command.program == "xargs" else []
-
-
-def _changes_files(command: Command) -> bool:
-    in_place = command.program == "sed" and any(word.startswith(("-i", "--in-place")) for word in command.words)
-    return in_place or bool(command.writes) or "-delete" in command.words or "rm" in command.words
 
 
 def _files(command: Command) -> list[str]:

@@ -23,6 +23,7 @@ _OPTION_OR_NUMBER = re.compile(r"-|\d[\d.]*[smh]?$")
 _KEYWORDS = frozenset({"!", "{", "}", "if", "then", "elif", "else", "fi", "while", "until", "do", "done", "esac"})
 _WRAPPERS = frozenset({"env", "sudo", "time", "timeout", "nice", "nohup", "exec"})
 _SHELLS = frozenset({"bash", "sh", "zsh", "dash"})
+_IN_PLACE = ("-i", "--in-place", "-Ei", "-ri", "-ni")
 _MAX_DEPTH = 8
 
 
@@ -49,6 +50,12 @@ class Command:
     def program(self) -> str:
         """The program's name, without its folder."""
         return self.words[0].rpartition("/")[2]
+
+    @property
+    def changes_files(self) -> bool:
+        """Whether even a program that only shows files writes here: by a redirection, or as `sed -i`."""
+        in_place = self.program == "sed" and any(word.startswith(_IN_PLACE) for word in self.words)
+        return in_place or bool(self.writes)
 
     @property
     def operands(self) -> list[str]:

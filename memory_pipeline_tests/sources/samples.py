@@ -177,6 +177,25 @@ def cursor_transcript(cwd=CWD):
     )
 
 
+def cursor_text(cwd=CWD):
+    return (
+        "user:\n<timestamp>Sunday, Mar 1, 2026, 10:00 AM (UTC+1)</timestamp>\n"
+        f"<user_query>\n{RULE}\n</user_query>\n\nassistant:\n[Thinking] First the cart,\nthen the tax.\n"
+        f"[Tool call] Read\n  path: {cwd}/app/cart.py\n\n[Tool result] Read\nimport tax\n\n"
+        "assistant:\n[Thinking] That is all.\n\nDone.\n"
+    )
+
+
+def opencode_storage(cwd=CWD):
+    """Files by their paths in the store."""
+    files = {"session/p/ses_1.json": {"id": "ses_1", "directory": cwd}, "project/p.json": {"id": "p"}}
+    for message in _opencode(cwd):
+        name = message["info"]["id"]
+        files[f"message/ses_1/{name}.json"] = message["info"]
+        files |= {f"part/{name}/prt_{number}.json": part for number, part in enumerate(message["parts"])}
+    return {path: json.dumps(content, indent=2) for path, content in files.items()}
+
+
 def cursor_editor(cwd=CWD):
     read = {"name": "read_file_v2", "rawArgs": json.dumps({"path": f"{cwd}/app/cart.py"}), "status": "completed"}
     chat = {"createdAt": MILLISECONDS, "fullConversationHeadersOnly": [{"bubbleId": "b1"}, {"bubbleId": "b2"}]}
@@ -255,5 +274,5 @@ WITH_RESULTS = (
     opencode_upgraded,
     neutral,
 )
-ALL = (*WITH_RESULTS, cursor_transcript, cursor_editor, cursor_command_line, aider, specstory)
+ALL = (*WITH_RESULTS, cursor_transcript, cursor_text, cursor_editor, cursor_command_line, aider, specstory)
 TEXTS = tuple(sample for sample in ALL if isinstance(sample(), str))

@@ -189,3 +189,11 @@ def test_our_own_words_are_never_evidence(reader):
     assert reader.said() == [("typed", "fix the total"), ("typed", "answer the rest")]
     assert [text.strip(". ") for _, text in reader.said("agent")] == ["The total is mended"]
     assert not any("cents" in text or "tabs" in text for _, text in reader.said("harness"))
+
+
+def test_words_typed_after_a_notification_are_kept_and_its_trailer_is_not(reader):
+    notice = (
+        "<task-notification>Quoting </task-notification> here</task-notification>\nFull transcript available at: /t/1"
+    )
+    reader.run(ClaudeSession().human(notice).human(f"{notice}\nUse tabs").human("<task-notification>Cut sh"))
+    assert reader.said() == [("typed", "Use tabs")]

@@ -4,8 +4,9 @@ import shutil
 
 import pytest
 
+from memory_pipeline.locations import NOTED_TRANSCRIPTS
 from memory_pipeline.settings import Settings
-from memory_pipeline.sources.discovery import NOTED_TRANSCRIPTS, sources_fingerprint
+from memory_pipeline.sources.discovery import sources_fingerprint
 from memory_pipeline_tests.sources import samples
 from memory_pipeline_tests.support import commit, git
 from memory_pipeline_tests.transcripts import ClaudeSession

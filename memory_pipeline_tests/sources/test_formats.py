@@ -184,3 +184,95 @@ def test_real_samples_are_all_read(reader, shared):
            JOIN messages USING (session_id) WHERE author = 'human' ORDER BY 1"""
     )
     assert speakers == ["aider", "claude-code", "codex", "copilot", "cursor", "gemini", "opencode", "specstory"]
+
+
+@pytest.mark.parametrize("is_given", [True, False])
+def test_opencodes_folder_store_reads_as_its_export(reader, another_reader, home, is_given):
+    cwd, store = str(reader.project.root), home / ".local/share/opencode/storage"
+    for path, content in samples.opencode_storage(cwd).items():
+        reader.write(store / path, content)
+    sessions = [str(store)] if is_given else []
+    assert reader.run(sessions=sessions).notes == []
+    exported = another_reader()
+    exported.write("export.json", samples.opencode_export(cwd))
+    exported.run()
+    assert reader.everything()[1:] == exported.everything()[1:]
+
+    reader.write(store / "message/ses_1/msg_2.json", '{"id": "msg_2", "ro')
+    reader.write(store / "message/ses_1/msg_3.json", '{"id": "msg_3", "role": "user"}')
+    reader.write(store / "part/msg_3/prt_0.json", '{"type": "text", "text": "And the tax"}')
+    assert "Skipped unreadable lines" in reader.run(sessions=sessions).notes[0]
+    assert reader.said() == [("typed", RULE), ("typed", "And the tax")]
+
+
+@pytest.mark.parametrize("order", [("ses_1", "ses_0"), ("ses_0", "ses_1")])
+def test_an_opencode_fork_counts_once_though_its_copies_have_new_ids(reader, order):
+    fork = json.loads(samples.opencode_export().replace("msg_", "copy_").replace("ses_1", "ses_0"))
+    info = {"id": "own", "role": "user", "time": {"created": samples.MILLISECONDS + 9000}}
+    fork["messages"].append({"info": info, "parts": [{"type": "text", "text": RULE}]})
+    for name in order:
+        reader.write(name, json.dumps(fork) if name == "ses_0" else samples.opencode_export())
+        reader.run()
+    said = reader.rows("SELECT session_id, message_id FROM messages WHERE author = 'human' ORDER BY 1")
+    assert said == [("ses_0", "own"), ("ses_1", "msg_0")]
+    assert len(reader.calls()) == 2
+    assert reader.column("SELECT DISTINCT witness_id FROM sessions") == ["ses_1"]
+
+
+def test_a_role_pasted_into_a_cursor_query_starts_no_turn(reader):
+    reader.write("chat.txt", "user:\n<user_query>\nWhy this?\nassistant:\nNo.\n</user_query>\nassistant:\nBecause.\n")
+    reader.run()
+    assert reader.said() == [("typed", "Why this?\nassistant:\nNo.")]
+    assert reader.said("agent") == [("reply", "Because.")]
+
+
+@pytest.mark.parametrize(
+    "forms", [("event",), ("completed",), ("event", "item"), ("item", "event"), ("completed", "item")]
+)
+def test_a_codex_reply_is_kept_once_in_whichever_forms_it_comes(reader, forms):
+    blocks = [{"type": "output_text", "text": "Done."}]
+    form = {
+        "event": codex_line("event_msg", type="agent_message", message="Done."),
+        "completed": codex_line("event_msg", type="item_completed", item={"type": "AgentMessage", "content": blocks}),
+        "item": codex_line("response_item", type="message", role="assistant", content=blocks),
+    }
+    turn = [codex_line("event_msg", type="user_message", message="Go"), *(form[name] for name in forms)]
+    reader.write("rollout.jsonl", [HEADER, *turn, *turn])
+    reader.run()
+    assert reader.said("agent") == [("reply", "Done.")] * 2
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "Process exited with code {}",
+        "Process exited with code {}\nOutput:\nno",
+        "Exit code: {}\nno",
+        "Wall time: 1\nExit code: {}\nOutput:",
+    ],
+)
+def test_a_codex_exit_code_counts_without_the_whole_header(reader, output):
+    calls = [
+        line for code in (0, 2) for line in codex_call(str(code), "exec_command", {"cmd": "make"}, output.format(code))
+    ]
+    reader.write("rollout.jsonl", [HEADER, *calls])
+    reader.run()
+    assert reader.calls("failed") == [(False,), (True,)]
+
+
+def test_what_gemini_rewound_goes_even_if_it_was_read_before(reader):
+    log = [{"sessionId": "g", "projectHash": "x"}, *({"id": n, "type": "user", "content": n} for n in "abc")]
+    for records in (log, [*log, {"$rewindTo": "b"}, {"$rewindTo": "unknown"}]):
+        reader.write("session.jsonl", records)
+        reader.run()
+    assert reader.said() == [("typed", "a")]
+
+
+def test_a_copilot_call_that_never_started_is_known_from_its_request(reader):
+    request = {"toolCallId": "t", "name": "bash", "arguments": {"command": "make"}}
+    asked = samples.copilot_event("assistant.message", 0, toolRequests=[request])
+    reader.write(
+        "events.jsonl", [asked, samples.copilot_event("tool.execution_complete", 1, toolCallId="t", success=False)]
+    )
+    reader.run()
+    assert reader.calls("argument, failed") == [("make", True)]

@@ -9,6 +9,7 @@ from memory_pipeline.sources import archive, ingest, reading, workers
 from memory_pipeline.store import warehouse
 from memory_pipeline.store.forgotten import Forgotten, save_forgotten
 from memory_pipeline_tests.sources import samples
+from memory_pipeline_tests.support import commit
 from memory_pipeline_tests.transcripts import ClaudeSession
 
 
@@ -143,3 +144,16 @@ def test_with_no_transcripts_it_says_where_it_looked(reader, home):
     reader.write("notes.txt", "not a transcript")
     with pytest.raises(UserError, match=r"no known format in 1 file: .*notes\.txt"):
         reader.run()
+
+
+def test_paths_follow_the_tracked_files_as_a_rebuild_would(reader, another_reader):
+    sessions = [ClaudeSession(cwd="/home/ada/shop/billing").read("tax.py"), ClaudeSession().read("notes.txt")]
+    reader.run(*sessions)
+    assert (["tax.py"],) in reader.calls("paths")
+    commit(reader.project.root, {"billing/tax.py": ""})
+    assert reader.run().counts["transcripts_read"] == 1
+    assert (["billing/tax.py"],) in reader.calls("paths")
+    rebuilt = another_reader()
+    rebuilt.run(*sessions)
+    assert reader.everything() == rebuilt.everything()
+    assert reader.run().counts["transcripts_read"] == 0

@@ -17,6 +17,7 @@ _BOOKKEEPING = frozenset(
 )
 _REFUSED_BY_RULE = re.compile(r"Permission (?:for this action was denied|to use [^\n]* has been denied)")
 _REPORT_FOOTER = re.compile(r"\n?agentId: (\w+) \(")
+_NOTIFICATION = "<task-notification>"
 _LAUNCH_NOTICES = ("Async agent launched", "Spawned successfully")
 
 
@@ -150,8 +151,16 @@ class _Reader:
 
     def _prompt(self, recording: Recording, record: Record, texts: list[str]) -> None:
         text = "\n".join(texts)
-        if text.startswith("<task-notification>") and self._late_report(recording, text):
-            return
+        if not text.startswith(_NOTIFICATION):
+            self._user_text(recording, record, texts)
+        elif not prompts.is_injected(text):
+            self._user_text(recording, record, texts)
+            self._late_report(recording, text)
+        elif not self._late_report(recording, text):
+            recording.prompt(text, "injected")
+
+    def _user_text(self, recording: Recording, record: Record, texts: list[str]) -> None:
+        text = "\n".join(texts)
         if (
             record.is_meta
             or record.is_compact_summary
@@ -185,7 +194,8 @@ class _Reader:
         """A message typed mid-turn may be nowhere else, so it is kept until a fuller record repeats it."""
         text = text_of(record.content).strip()
         self.opened_with_queue |= record.operation == "dequeue" and not self.seen
-        if record.operation == "enqueue" and text and not prompts.is_injected(text):
+        # The queue does not say who wrote an item, and nobody types into a notification that still waits.
+        if record.operation == "enqueue" and not text.startswith(_NOTIFICATION) and not prompts.is_injected(text):
             self.main.record(None, record.timestamp)
             if message := self.main.prompt_or_command(text, "queued"):
                 self.queued = [*self.queued[-50:], message]
@@ -206,7 +216,7 @@ class _Reader:
             return
         self.main.record(record.uuid, record.timestamp)
         text = text_of(attachment.prompt)
-        if text.startswith("<task-notification>") and self._late_report(self.main, text):
+        if text.startswith(_NOTIFICATION) and self._late_report(self.main, text):
             return
         message = self.main.prompt(text, "queued")
         if message is None:

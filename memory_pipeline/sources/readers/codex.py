@@ -19,7 +19,9 @@ _BOOKKEEPING = frozenset(
 _EXIT_CODE = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d+)", re.M)
 _STILL_RUNNING = re.compile(r"^Process running with session ID (\d+)", re.M)
 _HEADER = re.compile(
-    r"\A(?:Command: (?s:.*?)\n)?(?:Chunk ID|Exit code|Wall time|Script \w+)[^\n]*\n(?:[^\n]*\n){0,5}?Output:\n"
+    r"\A(?:Command: (?s:.*?)\n)?(?:Chunk ID|Exit code|Process exited|Wall time|Script \w+)[^\n]*\n"
+    r"(?:[^\n]*\n){0,5}?Output:(?:\n|\Z)"
+    r"|\A(?:(?:Chunk ID|Wall time): [^\n]*\n){0,2}(?:Process exited with code|Exit code:) -?\d+\n?"
 )
 _FAILURES = (
     "Script failed",
@@ -30,6 +32,7 @@ _FAILURES = (
 )
 _REFUSAL = re.compile(r"(?:exec command|patch) rejected by user|user rejected MCP tool call|rejected by user\"")
 _SCRIPT_ARGUMENT = re.compile(r"""(?:\b(cmd|workdir)"?: ?|(?="\*\*\* Begin Patch))("(?:[^"\\\n]|\\.)*+")""")
+_SAME_REPLY_CHARS = 80
 _ANSWER_TAG = "send_user_message_question_reply"
 
 
@@ -111,6 +114,7 @@ class _Reader:
         self.in_turn = False
         self.has_prompt_events = False
         self.fallback_prompts: list[Message] = []
+        self.unrepeated_reply: str | None = None
         self.running: dict[str, Call] = {}
         self.polls: dict[str, Call] = {}
         self.questions: dict[str, Any] = {}
@@ -170,6 +174,8 @@ class _Reader:
             self.in_turn = False
         if event.type == "user_message":
             self._prompt_event(text_of(event.message))
+        elif event.type == "agent_message":
+            self._reply(text_of(event.message))
         elif event.type == "turn_aborted" and event.reason in ("interrupted", None):
             self.session.say("interrupt", "[Turn interrupted]")
         elif event.type == "sub_agent_activity" and (call := self.calls.get(event.event_id or "")):
@@ -179,7 +185,7 @@ class _Reader:
 
     def _prompt_event(self, text: str) -> None:
         # The same words usually came just before, in the form that also carries injected text.
-        self.has_prompt_events = True
+        self.has_prompt_events, self.unrepeated_reply = True, None
         for message in self.fallback_prompts:
             self.session.retract(message)
         self.fallback_prompts.clear()
@@ -189,10 +195,21 @@ class _Reader:
         else:
             self.session.prompt(text, "queued" if self.in_turn else "typed")
 
+    def _reply(self, text: str) -> None:
+        """A reply is usually there twice, as an event and as an item, in either order."""
+        opening = "".join(text.split())[:_SAME_REPLY_CHARS]
+        if opening == self.unrepeated_reply:
+            self.unrepeated_reply = None
+        else:
+            self.unrepeated_reply = opening
+            self.session.say("reply", text)
+
     def _completed(self, item: dict[str, Any]) -> None:
         kind, session = item.get("type"), self.session
         if kind == "UserMessage":
             self._prompt_event(text_of(item.get("content")))
+        elif kind == "AgentMessage":
+            self._reply(text_of(item.get("content")))
         elif kind == "Plan":
             session.say("plan", text_of(item.get("text")))
         elif text_of(item.get("id")) in self.calls:
@@ -222,9 +239,10 @@ class _Reader:
         text = text_of(item.content)
         if item.role == "assistant":
             self.in_turn = item.phase == "commentary"
-            self.session.say("reply", text)
+            self._reply(text)
             return
         self.session.notice(text)
+        self.unrepeated_reply = None
         if not self.session.cwd:
             self.session.enter(prompts.between(text, "<cwd>", "</cwd>"))
         if item.role == "user" and not self.has_prompt_events and not prompts.is_injected(text):

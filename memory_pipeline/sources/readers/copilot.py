@@ -32,12 +32,19 @@ class _Context(msgspec.Struct, rename="camel"):
     repository_host: str = "github.com"
 
 
+class _Request(msgspec.Struct, rename="camel"):
+    tool_call_id: str = ""
+    name: str = ""
+    arguments: Any = None
+
+
 class _Data(msgspec.Struct, rename="camel"):
     session_id: str | None = None
     context: _Context | str | None = None
     content: Any = None
     source: str | None = None
     is_autopilot_continuation: bool | None = None
+    tool_requests: list[_Request] | None = None
     tool_call_id: str = ""
     parent_tool_call_id: str | None = None
     tool_name: str = ""
@@ -64,6 +71,7 @@ def read(content: Content) -> list[Recording]:
     main = Recording(AGENT, content.stem)
     subagents: dict[str, Recording] = {}
     calls: dict[str, tuple[Call, Any]] = {}
+    requested: dict[str, _Request] = {}
     for event in content.records(_Event):
         data, session = event.data, main
         if event.type == "session.start":
@@ -86,9 +94,14 @@ def read(content: Content) -> list[Recording]:
             session.prompt(text_of(data.content), "typed" if typed else "injected")
         elif event.type == "assistant.message":
             session.say("reply", text_of(data.content))
+            requested |= {request.tool_call_id: request for request in data.tool_requests or ()}
         elif event.type == "tool.execution_start":
+            requested.pop(data.tool_call_id, None)
             calls[data.tool_call_id] = session.call(data.tool_call_id, data.tool_name, data.arguments), data.arguments
         elif event.type == "tool.execution_complete":
+            if never_started := requested.pop(data.tool_call_id, None):
+                call = session.call(data.tool_call_id, never_started.name, never_started.arguments)
+                calls[data.tool_call_id] = call, never_started.arguments
             arguments = calls[data.tool_call_id][1] if data.tool_call_id in calls else None
             _result(session, session.answered(data.tool_call_id), data, arguments)
         elif event.type == "abort":

@@ -12,6 +12,7 @@ import msgspec
 
 from memory_pipeline.sources import prompts, sqlite_file
 from memory_pipeline.sources.content import Content, parsed
+from memory_pipeline.sources.readers import cursor_text
 from memory_pipeline.sources.recording import Recording
 from memory_pipeline.sources.tools import strings_in, text_of
 
@@ -73,6 +74,7 @@ def recognises(content: Content) -> bool:
     return (
         "cursorDiskKV" in tables
         or tables >= {"meta", "blobs"}
+        or _is_text(content)
         or any("role" in record and "message" in record and "uuid" not in record for record in content.first_records)
     )
 
@@ -83,7 +85,7 @@ def read(content: Content) -> list[Recording]:
         session = Recording(AGENT, content.stem)
         if path.parent.name == "subagents":
             session.parent_session_id, session.is_subagent = path.parent.parent.name, True
-        for record in content.records(_Record):
+        for record in _text_records(content) if _is_text(content) else content.records(_Record):
             _turn(content, session, record)
         return [session]
     is_editor = "cursorDiskKV" in sqlite_file.tables(content)
@@ -96,6 +98,14 @@ def read(content: Content) -> list[Recording]:
             if stored := content.convert(data, _Record, "a message"):
                 _turn(content, session, stored)
         return [session]
+
+
+def _is_text(content: Content) -> bool:
+    return bool(cursor_text.OPENING.match(content.start))
+
+
+def _text_records(content: Content) -> Iterator[_Record]:
+    return (msgspec.convert(turn, _Record) for turn in cursor_text.turns(content.text()))
 
 
 def _turn(content: Content, session: Recording, record: _Record) -> None:

@@ -42,6 +42,7 @@ class _Record(msgspec.Struct, rename="camel"):
     kind: str | None = None
     directories: list[str] | None = None
     messages: list[msgspec.Raw] = []
+    rewind_to: str | None = msgspec.field(name="$rewindTo", default=None)
     change: "_Record | None" = msgspec.field(name="$set", default=None)
 
 
@@ -54,10 +55,13 @@ def recognises(content: Content) -> bool:
 def read(content: Content) -> list[Recording]:
     session = Recording(AGENT, content.stem)
     header = _Record()
-    # A repeated id replaces its message. What is rewound or compacted away is kept: it was still said.
+    # A repeated id replaces its message. What is compacted away is kept; what is rewound was taken back.
     messages: dict[str, _Record] = {}
     for record in content.records(_Record) if content.first_records else [content.document(_Record)]:
         header = record if record.session_id else header
+        while record.rewind_to in messages:
+            messages.popitem()
+            session.record()  # Still counted, or a copy from before the rewind would seem the fuller one.
         listed = (content.convert(raw, _Record, "a message") for raw in (record.change or record).messages)
         messages |= {message.id: message for message in (record, *listed) if message and message.id}
     session.session_id = header.session_id or session.session_id

@@ -1,4 +1,4 @@
-"""OpenCode: its database, in both generations, and the document that `opencode export` writes."""
+"""OpenCode: its database in both generations, its older folder, and the document that `opencode export` writes."""
 
 import re
 import sqlite3
@@ -9,6 +9,7 @@ import msgspec
 
 from memory_pipeline.sources import sqlite_file
 from memory_pipeline.sources.content import Content
+from memory_pipeline.sources.opencode_storage import StoredSession
 from memory_pipeline.sources.recording import Recording
 from memory_pipeline.sources.tools import strings_in, text_of
 
@@ -81,6 +82,13 @@ def read(content: Content) -> list[Recording]:
         tables = sqlite_file.tables(content)
         with sqlite_file.opened(content) as database:
             return list(_stored_sessions(content, database, tables))
+    if isinstance(content.source.opener, StoredSession):
+        messages = content.records(_Message)
+        info = next(messages).info
+        session = _session(info.id or content.stem, info.parent_id, info.directory)
+        for stored in messages if content.wanted(info.directory or "") else ():
+            _message(content, session, stored.info, stored.parts)
+        return [session]
     export = content.document(_Export)
     session = _session(export.info.id or content.stem, export.info.parent_id, export.info.directory)
     for number, raw in enumerate(export.messages, start=1):

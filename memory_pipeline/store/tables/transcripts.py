@@ -20,6 +20,15 @@ class Transcript(Row, kw_only=True):
     unknown_types: Annotated[dict[str, int], "Record types that its reader does not know, counted"] = {}
 
 
+@table("path_lookups", "location")
+class PathLookup(Row, kw_only=True):
+    """What a transcript's paths were inferred from. It is read again when the tracked files answer otherwise."""
+
+    location: Annotated[str, "The transcript"]
+    asked: Annotated[list[int], "Hashes of the endings of its paths, any of which could be a tracked file or folder"]
+    answers: Annotated[int, "A checksum of those that were"]
+
+
 @table("session_copies", "session_id")
 class SessionCopy(Row, kw_only=True):
     """The copy of a session that is kept, with what decides whether another copy is better."""
