@@ -1,0 +1,33 @@
+import re
+import runpy
+from pathlib import Path
+
+from memory_pipeline.project import Project
+from memory_pipeline.sources.sample_team import lay_out
+from memory_pipeline_tests.support import query, run_stages
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def test_the_reference_pages_match_the_code():
+    for name, page in runpy.run_path(str(ROOT / "scripts" / "write_reference.py"))["PAGES"].items():
+        assert (ROOT / "docs" / name).read_text(encoding="utf-8") == page(), "Run `make docs`."
+
+
+def test_links_resolve_and_the_readme_lists_every_page():
+    for page in PAGES:
+        for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text(encoding="utf-8")):
+            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+    readme = PAGES[0].read_text(encoding="utf-8")
+    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+
+
+def test_the_example_queries_run(tmp_path):
+    root, sessions = lay_out(tmp_path / "team")
+    project = Project(root, tmp_path / "state")
+    run_stages(project, sessions=[str(sessions)])
+    examples = re.findall(r"```sql\n(.*?)```", (ROOT / "docs" / "sql.md").read_text(encoding="utf-8"), re.S)
+    assert examples
+    for example in examples:
+        assert query(project, example), example
