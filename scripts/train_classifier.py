@@ -49,7 +49,7 @@ def calibrate(classifier: Classifier, examples: list[Example], text_share: float
         names = [*model.message, "encoder", "encoder sentence"]
         model.blends[ENCODED] = fit_blend([e.signals for e in encoded], [e.grade > 0 for e in encoded], names)
     if "correction" in model.message:
-        model.blends["correction"] = fit_blend(signals, [e.correction for e in examples], ["correction"])
+        model.blends["correction"] = fit_blend(signals, [e.correction for e in examples], list(model.message))
     per_unit = [
         row for e in examples for row in unit_signals(e.passage, e.units, e.unit_log_odds, classifier.scores(e.signals))
     ]

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from memory_pipeline.curation.standing import settle
 from memory_pipeline.mining import ranking
+from memory_pipeline.mining.classifier.spelling import mend_typos
 from memory_pipeline.mining.regions import Regions
 from memory_pipeline.mining.verdicts import apply_verdicts, ask_judge
 from memory_pipeline.stage import Outcome, StageContext
@@ -20,6 +21,7 @@ def build_memories(context: StageContext) -> Outcome:
     regions = Regions(db)
     now = db.value(f"SELECT max(ended_at) FROM sessions WHERE {context.in_dates('started_at')}")
     memories = [_memory(memory_id, shards, regions, now) for memory_id, shards in shards_of.items()]
+    mend_typos(context, memories)
 
     waiting = ask_judge(context, memories, shards_of)
     memories = ranking.ranked(settle(context, apply_verdicts(db, memories, shards_of, now), shards_of))
@@ -52,7 +54,9 @@ def _most_telling_first(shards: list[Shard]) -> list[Shard]:
         typical = {shard.shard_id: len(point.intersection(terms(shard.quote))) / 100 for shard in shards}
     else:
         typical = {}
-    best_first = sorted(shards, key=lambda s: (s.tier != "model", -s.strength * (1 + typical.get(s.shard_id, 0))))
+    best_first = sorted(
+        shards, key=lambda s: (s.tier != "model", -ranking.fitness_to_lead(s) * (1 + typical.get(s.shard_id, 0)))
+    )
     heard: Counter[str] = Counter()
     turn = {}
     for shard in best_first:

@@ -9,6 +9,10 @@ from memory_pipeline.store.tables.memories import Memory, Shard, Status
 
 _HALF_LIFE_DAYS = 90
 _LEAST_CONFIDENCE = 0.35
+CANDIDATE_STRENGTH = 0.33
+"""What a miner gives a line that is true, but not worth room in an instruction file."""
+# With no model the line is the best quotation, and other sightings cannot mend its wording.
+_MOST_FROM_AGREEMENT = 1.15
 # Each further memory of a kind counts a little less, so that the top of the list is not all of one kind.
 _REPEAT_DISCOUNT = 0.97
 _STATUS_ORDER: tuple[Status, ...] = ("proposed", "candidate", "approved", "known", "stale", "superseded", "dismissed")
@@ -22,7 +26,16 @@ def confidence(shards: Sequence[Shard]) -> float:
     ordered = sorted(strongest.values(), reverse=True)
     if shards[0].topic:
         return ordered[0]  # Its miner has weighed the group as a whole.
-    return 1 - math.prod(1 - strength / number for number, strength in enumerate(ordered, start=1))
+    together = 1 - math.prod(1 - strength / number for number, strength in enumerate(ordered, start=1))
+    only_quoted = all(shard.tier == "builtin" for shard in shards)
+    return min(together, _MOST_FROM_AGREEMENT * ordered[0]) if only_quoted else together
+
+
+def fitness_to_lead(shard: Shard) -> float:
+    """Of a group's quotations, one that is short and worded as a standing rule makes the best line."""
+    if shard.tier != "builtin" or shard.topic:
+        return shard.strength
+    return shard.strength * (1.15 if shard.outright else 1.0) * math.pow(max(80, len(shard.text)) / 80, -0.2)
 
 
 def judged_worth(verdict: float, shards: Sequence[Shard]) -> float:

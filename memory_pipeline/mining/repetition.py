@@ -21,8 +21,12 @@ from memory_pipeline.text.words import terms
 _STAGE, _VERSION = "typed_sentences", "1"
 _LONGEST_TURN, _SHORTEST_SENTENCE = 600, 20
 _FEWEST_PAIRS, _FEWEST_WITNESSES = 4, 3
+# The more sessions there are, the more of them share a pair of words by chance.
+_SESSIONS_PER_CHANCE_WITNESS = 300
 _REPEATED_SHARE = 0.6
 _LEAST_CLARITY = 0.7
+_ROUTINE = frozenset({"piece of work", "on one thing", "one step after another"})
+"""The flaws of an errand, which being repeated makes up for."""
 # The longer the wording that recurs, the less it can be chance.
 _STRENGTH_PER_PAIR, _BASE_STRENGTH, _MOST_STRENGTH = 0.012, 0.25, 0.42
 # The same paths and commands come up again without the instruction being the same.
@@ -52,7 +56,7 @@ def repeated_instructions(db: Database) -> list[RuleExtraction]:
         )
         for session_id, message_id, quote, pairs in _repeated(db)
         if (session_id, message_id) not in covered
-        and (clear := clarity_of(text := tidied(quote), "human")) >= _LEAST_CLARITY
+        and (clear := clarity_of(text := tidied(quote), "human", _ROUTINE)) >= _LEAST_CLARITY
     ]
 
 
@@ -78,13 +82,20 @@ def _sentences(session_id: str, message_id: str, text: str) -> Iterator[TypedSen
 
 
 def _repeated(db: Database) -> list[tuple[str, str, str, int]]:
-    """Each such sentence, with its message and the number of its pairs of terms."""
+    """Each such sentence, with its message and the number of its pairs of terms.
+
+    A session's first sentence is its task, however often that task is set.
+    """
+    witnesses = db.value("SELECT count(DISTINCT witness_id) FROM sessions")
     return db.tuples(
         """WITH said AS (SELECT t.rowid AS sentence, witness_id, unnest(pairs) AS pair
                          FROM typed_sentences t JOIN sessions USING (session_id)),
                 usual AS (SELECT pair FROM said GROUP BY pair HAVING count(DISTINCT witness_id) >= ?),
-                counted AS (SELECT sentence, count(*) AS repeated FROM said SEMI JOIN usual USING (pair) GROUP BY ALL)
+                counted AS (SELECT sentence, count(*) AS repeated FROM said SEMI JOIN usual USING (pair) GROUP BY ALL),
+                tasks AS (SELECT session_id, arg_min(message_id, position) AS message_id, 0 AS position
+                          FROM messages WHERE author = 'human' GROUP BY session_id)
            SELECT session_id, message_id, quote, len(pairs) FROM typed_sentences t JOIN counted ON t.rowid = sentence
+           ANTI JOIN tasks USING (session_id, message_id, position)
            WHERE repeated >= ? * len(pairs) ORDER BY session_id, message_id, position""",
-        [_FEWEST_WITNESSES, _REPEATED_SHARE],
+        [_FEWEST_WITNESSES + witnesses // _SESSIONS_PER_CHANCE_WITNESS, _REPEATED_SHARE],
     )

@@ -1,7 +1,8 @@
 """Sentence vectors from a small local model. The model is downloaded once; no text is ever sent."""
 
+import json
 import os
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -48,6 +49,11 @@ def encoder_folder() -> Path:
         if not (folder / name).exists():
             _download(name, folder)
     return folder
+
+
+def vocabulary() -> Container[str]:
+    """The words that the model knows whole: some twenty thousand common English ones."""
+    return frozenset(json.loads((encoder_folder() / _TOKENIZER).read_bytes())["model"]["vocab"])
 
 
 def is_present() -> bool:

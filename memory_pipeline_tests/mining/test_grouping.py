@@ -93,3 +93,17 @@ def test_ids_survive_any_regrouping():
         assert all(aliases.get(old, old) in ids for old in earlier.values())
         earlier = {shard.shard_id: memory_id for memory_id, group in zip(ids, groups, strict=True) for shard in group}
         assert assign_ids(groups, earlier, []) == (ids, {})
+
+
+def test_an_errand_on_the_same_subject_does_not_support_a_rule(project):
+    rule, errand = memories_of(
+        project,
+        said(1, "Do not stash anything, read the files you need.", outright=True),
+        said(2, "Stash first.", strength=0.15),
+    )
+    assert (rule["shards"], errand["status"]) == (["shard-1"], "candidate")
+
+
+def test_many_weak_quotations_make_no_proposal(project):
+    [memory] = memories_of(project, *(said(number, "Push and open a draft.", strength=0.25) for number in range(8)))
+    assert (memory["sessions"], memory["status"]) == (8, "candidate")

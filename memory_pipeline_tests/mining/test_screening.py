@@ -234,10 +234,17 @@ def test_an_agents_words_never_become_a_rule(project, mine, name_model):
 @pytest.mark.parametrize(("sessions", "expected"), [(2, 0), (3, 3)])
 def test_an_errand_typed_word_for_word_in_three_sessions_is_sighted(project, mine, sessions, expected):
     errand = "open the storefront preview and send me a screenshot of the basket"
-    mine(*(ClaudeSession(day=day).human(errand) for day in range(sessions)))
+    mine(*(ClaudeSession(day=day).human("hello").human(errand) for day in range(sessions)))
     with warehouse.reading(project) as db:
         found = corrections.sightings(StageContext(project, Settings(), db))
     assert [(shard.quote, shard.outright) for shard in found] == [(errand, False)] * expected
+
+
+def test_the_task_that_opens_session_after_session_is_no_rule(project, mine):
+    task = "open the storefront preview and send me a screenshot of the basket"
+    mine(*(ClaudeSession(day=day).human(task) for day in range(5)))
+    with warehouse.reading(project) as db:
+        assert corrections.sightings(StageContext(project, Settings(), db)) == []
 
 
 def test_ground_rules_at_the_end_of_a_long_prompt_are_found_one_by_one(project, mine):

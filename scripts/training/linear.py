@@ -42,6 +42,10 @@ GROUPS_OF_WORDS = {"word", "opening", "before", "reply", "reply opening"}
 FEWEST_USES = 2
 SMALLEST_WEIGHT = 0.015
 WORDLESS_WEIGHT = 0.15
+# How far a feature's scale follows its one-sidedness, and the log ratio at which the scale stays as it is.
+LEANING_SHARE, USUAL_LEANING = 0.6, 2 / 3
+# The screen must above all keep the clear cases.
+CLEAR_CASE_WEIGHT = 2.0
 # Facts are labelled for one team only, so the made-up ones have to stand for every other kind of project.
 MADE_UP_WEIGHTS = {"human": 0.8, "agent": 2.0}
 
@@ -58,7 +62,11 @@ def fit_sentences(examples: list[Example], allowed: set[str]) -> Linear:
 
 
 def fit_messages(examples: list[Example], allowed: set[str]) -> dict[str, Linear]:
-    models = {"lasting": _fit([(e.features, e.grade > 0, _weight(e)) for e in examples], LASTING_SCALES, allowed)}
+    graded = [
+        (e.features, e.grade > 0, CLEAR_CASE_WEIGHT if e.grade == 2 and e.team != MADE_UP else _weight(e))
+        for e in examples
+    ]
+    models = {"lasting": _fit(graded, LASTING_SCALES, allowed)}
     if judged := [(e.features, e.correction, 1) for e in examples if e.correction is not None]:
         models["correction"] = _fit(judged, CORRECTION_SCALES, allowed)
     return models
@@ -105,9 +113,19 @@ def _fit(rows, scales: dict[str, float], allowed: set[str]) -> Linear:
     fitted = LogisticRegression(
         solver="liblinear", dual=True, tol=0.01, max_iter=1000, intercept_scaling=3, random_state=0
     )
-    fitted.fit(matrix, [row[1] for row in rows], sample_weight=np.array([row[2] for row in rows], dtype=float))
+    truth = np.array([row[1] for row in rows])
+    freedom = _freedom(matrix, truth)
+    fitted.fit(matrix @ sparse.diags(freedom), truth, sample_weight=np.array([row[2] for row in rows], dtype=float))
     weights: dict[str, dict[str, int]] = {}
-    for (group, name), coefficient in zip(columns, fitted.coef_[0], strict=True):
+    for (group, name), coefficient in zip(columns, fitted.coef_[0] * freedom, strict=True):
         if abs(weight := coefficient * scales[group]) >= SMALLEST_WEIGHT * scales[group] and name != MADE_UP:
             weights.setdefault(group, {})[name] = round(weight / WEIGHT_UNIT)
     return Linear(round(float(fitted.intercept_[0]), 4), weights)
+
+
+def _freedom(matrix: sparse.csr_matrix, truth: np.ndarray) -> np.ndarray:
+    """A weaker penalty for each feature that leans to one class, by its naive Bayes log ratio."""
+    present = (matrix != 0).astype(float)
+    among_true, among_false = (np.asarray(present[rows].sum(axis=0)).ravel() + 1 for rows in (truth, ~truth))
+    leaning = np.abs(np.log(among_true / among_true.sum() * among_false.sum() / among_false))
+    return 1 - LEANING_SHARE + LEANING_SHARE * leaning / USUAL_LEANING

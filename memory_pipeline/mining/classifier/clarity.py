@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Container
 from typing import NamedTuple
 
 from memory_pipeline.mining.tiers import Speaker
@@ -13,7 +14,10 @@ _AFTER_A_PRONOUN = (
     r"in|to|as|on|for|with|into|too|and|but|so|again|first"
 )
 _POINTER = rf"(?:this|these|those)(?=\W*$|[,.]| (?:{_AFTER_A_PRONOUN})\b)"
-_NOT_GENERAL = r"(?!.*\b(?:always|never|every|each|whenever|when|before|after|as you go|not|don['’]?t)\b)"
+_NOT_GENERAL = r"(?!.*\b(?:always|never|every|each|whenever|when|before|after|all|any|as you go|instead)\b|.*, not\b)"
+_NOT_STANDING = r"(?!.*\b(?:always|never|from now on)\b)"
+_ORDERS = rf"^{_NOT_GENERAL}(?:(?:we|you)(?: just)? (?:should|need to|can) )?"
+_MAKES = r"(?:add|create|move|start|open|summari[sz]e|bump|update|set|make(?! sure))\b"
 _NO_DIRECTIVE = r"(?!.*(?:\b(?:always|never|should|must|only|not|no|avoid|use|keep|make sure|ensure|to be)|n['’]?t)\b)"
 OPENS_ON_PRONOUN = re.compile(
     r"^(?:(?:this|that|these|those|it|its|they|them|both|either|neither|which|otherwise|instead|same|because)\b|"
@@ -36,18 +40,22 @@ _FLAWS = {
     "question": _flaw(0.35, r"[?？]", r"^(?:why|what|how|is|are|does|did|should)\b", r"還是說|还是说|嗎|吗"),
     "opens on a pronoun": Flaw(0.55, OPENS_ON_PRONOUN),
     "pronoun too early to have a referent": _flaw(
-        0.6, rf"^(?:[\w'’]+ ){{1,4}}(?:it|them|{_POINTER}|that(?=\W*$|[,.]| (?:to|in|into|as|on|for|with)\b))\b"
+        0.6,
+        rf"^(?:[\w'’]+ ){{1,4}}(?:it|them|{_POINTER}|that(?=\W*$|[,.]| (?:to|in|into|as|on|for|with)\b))\b",
+        r"^(?:ensure|make sure|check|verify) that(?:['’]s| is| was| has| gets)\b",
+        r"^(?:\w+ ){1,2}one (?:per|for|in)\b|^\w+ (?:- |-- )",
     ),
     "points at something": _flaw(
         0.7,
         rf"\b{_POINTER}",
         r"\b(?:above|below|here|the (?:first|second|third|last|other|same) (?:one|part|option)|as well|too\W*$)",
-        r"\b(?:this|these|that|those) (?!repo|project|codebase|app|machine|the\b|a\b|we\b|you\b|is\b|are\b|it\b)"
-        r"(?:pr|branch|change|fix|test|bug|issue|one|case|feature|plan|comment|file|field|function|part)",
+        r"^[^.;]*\b(?:this|these|those) (?!repo|project|code ?base|app|machine|team|monorepo|package|library)\w",
+        r"\bthat (?:pr|branch|change|fix|test|bug|issue|one|case|feature|plan|comment|file|field|function|part)",
+        r"\bthe (?:fix|change|rest|one|first|second|other)(?=[,.]| (?:should|we|is|here)\b)",
     ),
     "fragment": _flaw(
         0.55,
-        r"^(?:like|such as|for example|e\.?g|i\.?e|q:|not just|even though|to be fair|no i mean|i mean)",
+        r"^(?:like|such as|for example|e\.?g|i\.?e|q:|not|even though|to be fair|no i mean|i mean)",
         r"^instead of [^,]{0,25}$",
         r"^[^\w`\"'@./$~-]",
         r"^[^(]*\)|\([^)]*$",
@@ -64,44 +72,70 @@ _FLAWS = {
         r"[⏺⎿❯│✓✗\ue000-\uf8ff]|\[REDACTED|^(?:--|\$ )\S+$",
     ),
     "one machine or moment": _flaw(
-        0.6, r"/(?:Users|home|tmp)/|\b(?=[a-f]*\d)[0-9a-f]{7,40}\b|https?://|\blines? \d|\.\w{1,4}:\d|\[image|\s@\S"
+        0.6,
+        r"/(?:Users|home|tmp)/|\b(?=[a-f]*\d)[0-9a-f]{7,40}\b|https?://|\blines? \d|\.\w{1,4}:\d|\[image|\s@\S",
+        r"\b(?!(?:utf|sha|iso|rfc|aes|pep)-)[a-z]{2,6}-\d{3,5}\b",  # A ticket, or a branch named after one.
     ),
 }
 _FLAWS_OF: dict[Speaker, dict[str, Flaw]] = {
     "human": {
         "for now": _flaw(0.6, r"\b(?:now(?! on)|this time|just this once|for the moment|today|tomorrow|yet|still)\b"),
-        "piece of work": _flaw(
-            0.75,
-            rf"^{_NOT_GENERAL}(?:(?:we|you)(?: just)? (?:should|need to|can) )?(?:add|create|move|put|start|open)\b",
+        "piece of work": _flaw(0.8, rf"{_ORDERS}(?:{_MAKES}|(?:commit|push|pull|merge|rebase)(?:,| and\b))"),
+        "on one thing": _flaw(
+            0.8,
+            rf"{_ORDERS}(?:{_MAKES}|put|write|get|show|include|separate|split|extract|commit|push|merge|rebase)"
+            r"(?:,| (?:the|an?|some|our|it|them|both|and|from|off|with|tests? (?:to|that))\b)",
         ),
+        "one step after another": _flaw(0.8, rf"^{_NOT_GENERAL}.*\b(?:then|let['’]?s)\b"),
+        "waives a step": _flaw(
+            0.5, r"^no need\b|^(?:we|you) do ?n['’]?o?t need (?:the|that|this)\b|^you just\b|\bdo ?n['’]?o?t worry\b"
+        ),
+        "remark on the work so far": _flaw(
+            0.55,
+            r"\bin (?:the )?first place\b|\b(?:be|not) (?:an issue|a problem)\b",
+            rf"^{_NOT_STANDING}(?:we|you)(?: do| can| now)? (?:have|had|got)\b(?! to\b| a (?:rule|convention|policy))",
+            r"^(?:we|you)(?:['’]re| are| have)? (?:already|currently)\b|^there(?:['’]s| is| are)\b(?! no\b| only\b)",
+            rf"^{_NOT_STANDING}you \w+ed\b(?<!need)",
+        ),
+        "the speaker's own part": _flaw(0.65, r"\bi(?: will|['’]ll| do\b(?! not)| can\b)|\b(?:for|to) me\b"),
+        "floats an idea": _flaw(0.6, r"^(?:maybe|perhaps|ideally|in theory|possibly|potentially)\b"),
         "tells no one what to do": _flaw(0.65, rf"^{_NO_DIRECTIVE}(?:\S+ ){{1,4}}(?:is|are|has|have|can have)\b"),
         "this turn only": _flaw(0.55, r"\b(?:change|do|touch|check|implement) anything\b|\blet me know\b"),
         "rambles": _flaw(
             0.75, r"\w\.\.+ ?\w", r"\b(?:stuff|kinda|sort of|like just|something like|or something|etc)\b"
         ),
-        "wish": _flaw(0.75, r"^(?:i|we)(?: also| really)? (?:want|need|would like|do ?n['’]?o?t need)\b|^i['’]d like"),
+        "wish": _flaw(
+            0.65,
+            rf"^{_NOT_STANDING}(?:(?:i|we)(?: also| really)? (?:want|need|would like|do ?n['’]?o?t need)"
+            r"|i['’]d like)\b",
+            rf"^{_NOT_STANDING}.*\bi want to\b",
+        ),
         "unsure": _flaw(0.7, r"\b(?:maybe|perhaps|not sure|i wonder|wondering|i guess|might|probably|could)\b"),
         "errand": _flaw(
             0.6,
             r"^(?:check|look|take a look|have a look|investigate|analy[sz]e|explain|tell me|show me|review|fix)\b",
             r"^(?:continue|remove|delete|drop|rename|change|revert|try|think|reflect|mark|find|implement|go|only do)\b",
-            r"^(?:we|it|you) (?:should |can |need to )?also\b",
+            r"^(?:we|it|you) (?:should |can |need to )?also\b|\blet['’]?s also\b",
+            r"^(?:roll back|undo|address|do (?:all|the|both))\b",
         ),
         "story": _flaw(
             0.6,
             r"\bi (?:noticed|see|saw|can['’]?t|tried|just|did|was|am|have|had|got|ran|thought|need|asked?)\b",
             r"\bi (?:wanted|actually)\b",
             r"\b(?:i['’]m|you (?:did|didn['’]?t|said|wrote|tried|added)|was|were|looking at|seems|looks)\b",
-            r"\b(?:fails|(?:is|are) failing|failed|isn['’]?t (?:really )?\w+ing)\b",
+            r"\b(?:fails|(?:is|are) failing|failed|isn['’]?t (?:really )?\w+ing)\b|\bbut never \w+ed\b",
         ),
         # Typography that people do not type: it was pasted from a model's plan or review.
-        "pasted": _flaw(0.5, r"[—→…]|^(?:high|medium|low|critical|minor|nit|p\d)\b\W*:|^consider\b"),
+        "pasted": _flaw(
+            0.5, r"[—→…]|^(?:high|medium|low|critical|minor|nit|p\d)\b\W*:|^consider\b", r"\w - (?-i:[A-Z][a-z]+ [\w`])"
+        ),
     },
     "agent": {
         "own doings": _flaw(0.4, r"\b(?:let me|let's|i|my|i'll|i've|we need|we should|we could)\b"),
         "of the moment": _flaw(
             0.6, r"\b(?:now|currently|no longer|still|previously|was|were|wasn't|didn't|the fix|your|you're)\b"
         ),
+        "a passing fault": _flaw(0.5, r"!$|\b(?:the new|(?:is|are) (?:missing|\w{4,}ing\W*$))"),
         "unsure": _flaw(0.6, r"\b(?:maybe|perhaps|might|probably|likely|seems|would)\b"),
         "change list": _flaw(0.5, r"(?:^|[—:-] )(?:add|fix|updat|remov|chang|creat|mov|replac)(?:e?d|e|ing)?\b"),
         "unnamed subject": _flaw(
@@ -115,9 +149,10 @@ _FEWEST_TERMS: dict[Speaker, int] = {"human": 3, "agent": 7}
 _COMFORTABLE_LENGTH: dict[Speaker, int] = {"human": 160, "agent": 220}
 
 
-def clarity(text: str, speaker: Speaker) -> float:
-    """From 0 to 1, for a tidied statement."""
+def clarity(text: str, speaker: Speaker, excused: Container[str] = ()) -> float:
+    """From 0 to 1, for a tidied statement. `excused` names flaws that do not count."""
     prose = _CODE.sub("`code`", text)
-    flaws = [flaw.factor for flaw in (_FLAWS | _FLAWS_OF[speaker]).values() if flaw.pattern.search(prose)]
+    possible = _FLAWS | _FLAWS_OF[speaker]
+    flaws = [flaw.factor for name, flaw in possible.items() if name not in excused and flaw.pattern.search(prose)]
     substance = min(1.0, len(terms(text)) / _FEWEST_TERMS[speaker])
     return math.prod(flaws) * substance * min(1.0, _COMFORTABLE_LENGTH[speaker] / max(1, len(text)))

@@ -17,8 +17,20 @@ from memory_pipeline.text.words import cut_middle, one_line
 _WEAKEST: dict[Speaker, float] = {"human": 0.13, "agent": 0.12}
 _MOST_PER_MESSAGE: dict[Speaker, int] = {"human": 4, "agent": 2}
 _ALONE, _WITH_UNRELATED = 0.8, 0.7
-_LEAST_OUTRIGHT_CLARITY, _LEAST_WITH_STANDING_CUE, _LEAST_WITH_OTHER_CUE = 0.65, 0.3, 0.42
+_AS_THE_TASK, _AS_DECLARED = 0.65, 0.45
+_WORDED_AS_A_RULE = STANDING_CUES | {"must", "prefer", "order"}
+# A sentence that ends in a colon leaves its point to what follows.
+_LEADS_IN = 0.65
+_LEAST_OUTRIGHT_CLARITY = 0.68
+# Words such as "never" say that a rule is to stand. A mere "should" needs the classifier to be surer.
+_LEAST_OUTRIGHT_STRENGTH = {
+    **dict.fromkeys(("must", "prefer", "universal"), 0.48),
+    **dict.fromkeys(STANDING_CUES, 0.36),
+    **dict.fromkeys(("always", "never", "future", "deliberate"), 0.3),
+}
 _DIRECTIVE_CUES = {"always", "never", "future", "prohibit", "must", "prefer", "custom"}
+_CONTRAST = re.compile(r"\w`?, not [\w`]")
+_DECLARES = re.compile(r"from now on|going forward|henceforth|as a rule", re.I)
 _DESCRIBES = re.compile(r"(?:the|our|there|it|this|that|`[^`]+`)\W.*?\b(?:is|are|has|have|lives?|uses|runs)\b", re.I)
 
 
@@ -46,14 +58,18 @@ def statements(reading: Reading) -> list[Statement]:
 def _candidates(reading: Reading) -> Iterator[_Candidate]:
     passage = reading.passage
     for place, p_unit in enumerate(reading.p_units):
-        worth = p_unit * _effort_factor(passage)
+        worth = (
+            max(p_unit, _declared(reading, place))
+            * _effort_factor(passage)
+            * (_AS_THE_TASK if _sets_the_task(reading, place) else 1)
+        )
         if worth < _WEAKEST[passage.speaker] or _is_borrowed(reading, place):
             continue
         for places, preference in _spans(reading, place):
             quote = passage.text[reading.units[places[0]].sentence.start : reading.units[places[-1]].sentence.end]
             if len(quote) <= LONGEST_QUOTE:
                 text = tidy(quote)
-                clear = clarity(text, passage.speaker)
+                clear = clarity(text, passage.speaker) * (_LEADS_IN if quote.endswith((":", "：")) else 1)
                 yield _Candidate(places, quote, text, clear, round(worth * clear, 4), preference)
 
 
@@ -85,6 +101,19 @@ def _is_borrowed(reading: Reading, place: int) -> bool:
     return sentence.marker.startswith(("#", ">")) or (len(sentence.text) > 30 and sentence.text in passage.before)
 
 
+def _declared(reading: Reading, place: int) -> float:
+    """A person who opens with "from now on" has said that it is a rule, whatever the classifier makes of the rest."""
+    unit = reading.units[place]
+    return _AS_DECLARED if "future" in unit.cues and _DECLARES.match(tidy(unit.sentence.text)) else 0.0
+
+
+def _sets_the_task(reading: Reading, place: int) -> bool:
+    """A session's first sentence says what to do today, unless it is worded as a rule."""
+    unit = reading.units[place]
+    is_rule = unit.cues & _WORDED_AS_A_RULE or "not" in unit.words
+    return reading.passage.opens_session and place == 0 and not is_rule
+
+
 def _effort_factor(passage: Passage) -> float:
     """What an agent knew without looking, it will know again."""
     if passage.speaker == "human" or passage.via == "report":
@@ -109,12 +138,10 @@ def _statement(reading: Reading, candidate: _Candidate) -> Statement:
 
 
 def _is_outright(candidate: _Candidate, cues: set[str]) -> bool:
-    """Words such as "never" say that a rule is to stand. A mere "should" needs the classifier to be surer."""
-    if candidate.clarity < _LEAST_OUTRIGHT_CLARITY:
-        return False
-    if cues & STANDING_CUES:
-        return candidate.strength >= _LEAST_WITH_STANDING_CUE
-    return bool(cues & {"must", "prefer", "universal"}) and candidate.strength >= _LEAST_WITH_OTHER_CUE
+    if _CONTRAST.search(candidate.text):
+        cues = cues | {"prefer"}
+    least = min((_LEAST_OUTRIGHT_STRENGTH.get(cue, math.inf) for cue in cues), default=math.inf)
+    return candidate.clarity >= _LEAST_OUTRIGHT_CLARITY and candidate.strength >= least
 
 
 def _kind(passage: Passage, text: str, cues: set[str]) -> StatementKind:

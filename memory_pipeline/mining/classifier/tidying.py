@@ -6,14 +6,19 @@ from memory_pipeline.text.words import is_unspaced, one_line
 
 _INTERJECTION = (
     r"no+|nope|nah|ah|u+m+|e+h+|ugh|wait|well|right|sure|cool|great|good|sorry|alright|again|now|first|second|finally|"
-    r"however|fyi|though|anyway|look|hey|perfect|thanks|interesting|i see|got it|agreed|exactly|in short|"
+    r"mainly|however|fyi|though|anyway|look|hey|perfect|thanks|interesting|i see|got it|agreed|exactly|in short|"
     r"in other words|one more(?: thing)?|(?:good|great) (?:catch|point|question)|you(?:['’]re| are)(?: \w+)? right"
 )
-_CONNECTIVE = r"ok(?:ay)?|yes|yeah|yep|yup|oh|h+m+|so|and|but|or|also|then|please|pls|just|actually|basically|btw|plus"
+_CONNECTIVE = (
+    r"ok(?:ay)?|yes|yeah|yep|yup|oh|h+m+|so|and|but|or|also|then|please|pls|just|actually|basically|btw|plus|nah"
+)
+_INSTRUCTIONS = r"(?:the |our |your )?[`@]?(?:(?:claude|agents|gemini)\.md|memory|instructions)`?"
 _PREAMBLE = (
     r"i (?:still |also |just )?(?:think|feel(?: like)?|believe|mean)(?: that)?|(?:note|remember)(?: that|[,:])|"
     r"(?:keep|have) in mind(?: that|,)?|(?:it )?turns out(?: that)?|(?:as i said|i told you)(?: before| already)?,|"
-    r"we (?:said|agreed)(?: in \S+)? that|"
+    r"we (?:said|agreed)(?: in \S+)? that|definitely|for the future[,:]|"
+    rf"(?:update|amend|change|edit) {_INSTRUCTIONS},? (?:so that|to say(?: that)?|(?:and|but|to) make sure that)|"
+    rf"(?:add|note|put|write|record)(?: (?:it|this|a rule|a note))? (?:to|in|into) {_INSTRUCTIONS}(?: that|:)|"
     r"(?:the )?(?:real |actual |key |core |main )?(?:root cause|issue|problem|bug|insight|finding|catch|difference)"
     r"(?: here)?(?: (?:is|was)(?: that|:)|:|(?: is| was)(?= the ))"
 )
@@ -25,6 +30,14 @@ _FILLER = re.compile(
 _ASKS_TO = re.compile(
     r"^(?:(?:can|could|would|will) (?:you|we|u)(?: please| maybe| also| just| now)*|let['’]?s(?: also| just| now)?|"
     r"i(?:['’]d| would)? (?:like|want|need) you to) (?P<not>not )?",
+    re.IGNORECASE,
+)
+# "We should have" and "we should be" state a wish or a regret, and "you should see" a forecast: they stay.
+_OBLIGES = re.compile(
+    r"(?P<condition>^|^(?:when|whenever|before|after|if) [^,.;]{3,80}?),? ?"
+    r"\b(?:(?:we|you|claude) (?:should|must)(?P<not> not(?! only)|n['’]?t)?|(?:we|you) need to(?= ensure| make sure)) "
+    r"(?:(?P<using>be using)|"
+    r"(?!(?:\w+ly |never |always |not )?(?:be|have|also|just|maybe|probably|really|not|see|get|know)\b))",
     re.IGNORECASE,
 )
 _TRAILER = re.compile(
@@ -48,11 +61,18 @@ def tidy(quote: str) -> str:
     if (asked := _ASKS_TO.match(text)) and not re.search(r"\?.*\?| or .*\?", text):
         request = _without(_FILLER, text[asked.end() :]).replace("?", ".")
         text = f"Do not {request}" if asked["not"] else request
+    if (obliged := _OBLIGES.match(text)) and "?" not in text:
+        text = _imperative(obliged) + text[obliged.end() :]
     text = _COURTESY.sub("", text).rstrip(" ,;:\\，；")
     if _PLAIN_WORD.match(text):
         text = text[0].upper() + text[1:]
     ends_open = text[-1:].isalnum() or text.endswith(("`", ")"))
     return f"{text}." if ends_open and not is_unspaced(text[-1]) else re.sub(r"\.{2,}$", ".", text)
+
+
+def _imperative(obliged: re.Match[str]) -> str:
+    condition = f"{obliged['condition']}, " if obliged["condition"] else ""
+    return condition + ("do not " if obliged["not"] else "") + ("use" if obliged["using"] else "")
 
 
 def _without(pattern: re.Pattern[str], text: str) -> str:

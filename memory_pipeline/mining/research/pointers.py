@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from posixpath import commonpath, dirname
+from posixpath import basename, commonpath, dirname
 
+from memory_pipeline.mining.ranking import CANDIDATE_STRENGTH
+from memory_pipeline.mining.research.phrases import key_of
 from memory_pipeline.mining.wording import counted, listed, listed_as_code
 from memory_pipeline.stage import StageContext
 from memory_pipeline.store.tables.memories import Shard
@@ -26,13 +28,13 @@ def pointer_shards(context: StageContext) -> list[Shard]:
         text, reasoning, paths = _worded(named)
         sessions = sum(topic.sessions for topic in named)
         if named[0].document:
-            strength = 0.85 if sessions > 2 else 0.6
+            strength = 0.85 if sessions > 2 and not all(map(_is_identifier, named)) else 0.6
+        elif code_lines < _CODE_LINES and any(map(_is_specific, named)):
+            # An instruction file has room for only a few such signposts.
+            code_lines += 1
+            strength = 0.65 if sessions >= _OFTEN else 0.45
         else:
-            # An identifier is one search away, and an instruction file has room for only a few such signposts.
-            only_identifiers = all(topic.subject.startswith("`") for topic in named)
-            useful = sessions >= _OFTEN and code_lines < _CODE_LINES and not only_identifiers
-            code_lines += useful
-            strength = 0.65 if useful else 0.45
+            strength = 0.45 if named[0].call_id else CANDIDATE_STRENGTH
         for topic in named:
             for question in questions[topic.topic]:
                 shard_id = content_id("pointer", question.session_id, question.message_id, line)
@@ -52,6 +54,16 @@ def pointer_shards(context: StageContext) -> list[Shard]:
                     effort=question.effort,
                 )
     return list(shards.values())
+
+
+def _is_identifier(topic: ResearchTopic) -> bool:
+    return topic.subject.startswith("`")
+
+
+def _is_specific(topic: ResearchTopic) -> bool:
+    """An identifier is one search away, and a lone word is too wide unless the files are named after it."""
+    named_after = all(topic.topic in key_of(basename(path.rstrip("/"))).split() for path in topic.paths)
+    return not _is_identifier(topic) and (" " in topic.topic or named_after)
 
 
 def _lines(topics: Sequence[ResearchTopic]) -> dict[str, list[ResearchTopic]]:
