@@ -88,11 +88,14 @@ def _cells(vectors: Vectors) -> Iterator[NDArray[np.intp]]:
             yield np.arange(len(vectors))
         return
     centres = vectors[::_ITEMS_PER_CELL].copy()
-    home = (vectors @ centres.T).argmax(axis=1)
+    # In slices, since all items by all centres would take memory that grows with the square.
+    slices = [vectors[start : start + _ONE_CELL] for start in range(0, len(vectors), _ONE_CELL)]
+    home = np.concatenate([(part @ centres.T).argmax(axis=1) for part in slices])
     for number in np.unique(home):
         total = vectors[home == number].sum(axis=0)
         centres[number] = total / max(float(np.linalg.norm(total)), 1e-6)
-    nearest = np.argpartition(-(vectors @ centres.T), _CELLS_PER_ITEM, axis=1)[:, :_CELLS_PER_ITEM]
+    ranked = (np.argpartition(-(part @ centres.T), _CELLS_PER_ITEM, axis=1) for part in slices)
+    nearest = np.concatenate([order[:, :_CELLS_PER_ITEM].copy() for order in ranked])
     for number in range(len(centres)):
         cell = np.nonzero((nearest == number).any(axis=1))[0]
         for start in range(0, len(cell), _ONE_CELL):
