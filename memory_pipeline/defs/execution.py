@@ -1,5 +1,6 @@
 """Runs the graph in this process, recording the run in the same history that the Dagster UI shows."""
 
+import logging
 import sys
 from collections.abc import Sequence
 
@@ -20,6 +21,8 @@ _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
 def materialise(project: Project, settings: Settings, only: Sequence[str], progress: Progress) -> dict[str, Outcome]:
+    # It logs a traceback for a Ctrl-C that comes while it closes a connection, and then passes that on as well.
+    logging.getLogger("sqlalchemy.pool").setLevel(logging.CRITICAL)
     try:
         return _materialise(project, settings, only, progress)
     except BaseException as error:
