@@ -248,13 +248,12 @@ def test_the_end_of_a_session_starts_one_run_when_it_is_due(project, tmp_path):
     save_setting(project, "background_hours", 6)
     agent.send("end")
     deadline = time.monotonic() + 120
-    while run_log.read_text().count("\n") < 2 or not (project.state / "report.md").exists():
+    while "Next:" not in run_log.read_text():
         assert time.monotonic() < deadline and "Traceback" not in run_log.read_text(), run_log.read_text()
         time.sleep(0.2)
-    while not query(project, "SELECT * FROM sessions"):
-        assert time.monotonic() < deadline
-        time.sleep(0.2)
+    assert query(project, "SELECT * FROM sessions")
 
+    run_log.unlink()  # The finished run may still hold it open.
     run_log.write_text("not started again")
     agent.send("end")
     assert run_log.read_text() == "not started again"
