@@ -130,7 +130,7 @@ def _withdraw(project: Project, job: "Export") -> None:
 
 
 def _present(job: "Export", plan: "Plan", *, as_json: bool) -> None:
-    from memory_pipeline.sharing.withdrawing import counted
+    from memory_pipeline.mining.wording import counted
 
     rows = [parcel.summary for parcel in plan.parcels]
     empty = "There is nothing new to export." if plan.unchanged or plan.held_back else _NONE_FOUND
@@ -139,7 +139,10 @@ def _present(job: "Export", plan: "Plan", *, as_json: bool) -> None:
     if rows:
         size = sum(len(parcel.content) for parcel in plan.parcels) / 1000
         where = plan.destination.location
-        _tell("", f"To leave for {where}, as {job.own.person}: {counted(len(rows))}, {size:,.0f} kB. {_CONTENTS}")
+        _tell(
+            "",
+            f"To leave for {where}, as {job.own.person}: {counted(len(rows), 'session')}, {size:,.0f} kB. {_CONTENTS}",
+        )
     if plan.unchanged or plan.held_back:
         _tell(f"Exported already: {plan.unchanged:,}. Left out, withdrawn or forgotten: {plan.held_back:,}.")
 
@@ -154,13 +157,13 @@ def _confirm(plan: "Plan") -> None:
 
 def _send(job: "Export", plan: "Plan") -> None:
     from memory_pipeline.cli.progress import showing_progress
-    from memory_pipeline.sharing.withdrawing import counted
+    from memory_pipeline.mining.wording import counted
 
     with showing_progress() as progress:
         job.send(plan, progress)
     if plan.parcels:
         where = plan.destination.location
-        _tell(f"Exported {counted(len(plan.parcels))}. The team reads them with `run --sessions {where}`.")
+        _tell(f"Exported {counted(len(plan.parcels), 'session')}. The team reads them with `run --sessions {where}`.")
 
 
 def _tell(*lines: str) -> None:

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 
+from memory_pipeline.mining.wording import counted
 from memory_pipeline.project import Project
 from memory_pipeline.settings import Settings
-from memory_pipeline.sharing.withdrawing import counted, withdraw_everywhere
+from memory_pipeline.sharing.withdrawing import withdraw_everywhere
 from memory_pipeline.sources.discovery import given_sources
 from memory_pipeline.sources.exported import name_in, withdrawn_names
 from memory_pipeline.store import warehouse
@@ -44,7 +45,7 @@ def _honour_tombstones(project: Project, settings: Settings, clear_history: Call
         clear_history()
     forget.remake(project, had_run=True, keep_history=bool(clear_history))
     unfinished.unlink()
-    return [f"Removed {counted(len(sessions))} withdrawn from an export. Any that were exported anew are read again."]
+    return [f"Removed {counted(len(sessions), 'session')} withdrawn from an export. Any exported anew is read again."]
 
 
 def _sessions_from(db: Database, withdrawn: set[str]) -> set[str]:

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from memory_pipeline.errors import UserError
+from memory_pipeline.mining.wording import counted
 from memory_pipeline.project import Project
 from memory_pipeline.settings import Settings
 from memory_pipeline.sharing.book import Book, Exported, Outlet, load_book, save_book
 from memory_pipeline.sharing.destination import Destination
 from memory_pipeline.sharing.own_sessions import OwnSessions, Parcel, merit
-from memory_pipeline.sharing.withdrawing import counted
 from memory_pipeline.sources.exported import export_name
 from memory_pipeline.sources.remote import anchored, is_url
 from memory_pipeline.stage import Progress, no_progress
@@ -42,7 +42,7 @@ class Export:
         session_id = self.resolve(name)
         self._book.left_out.add(session_id)
         others = len(self._book.family({session_id})) - 1
-        kin = f", with {counted(others)} that it started or shares its history with" if others else ""
+        kin = f", with {counted(others, 'session')} that it started or shares its history with" if others else ""
         return f"Leaving out {session_id}{kin}."
 
     def include(self, name: str) -> None:
@@ -137,7 +137,7 @@ def export_as_saved(project: Project, settings: Settings) -> list[str]:
         export.send(plan)
     except UserError as error:
         return [f"The export did not finish, and the next run tries again. {error}"]
-    return [f"Exported {counted(len(plan.parcels))} to {location}."] if plan.parcels else []
+    return [f"Exported {counted(len(plan.parcels), 'session')} to {location}."] if plan.parcels else []
 
 
 def _name(outlet: Outlet, session_id: str) -> str:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from memory_pipeline.errors import UserError
+from memory_pipeline.mining.wording import counted
 from memory_pipeline.project import Project
 from memory_pipeline.sharing.book import Book, Exported, Outlet, load_book, save_book
 from memory_pipeline.sharing.destination import Destination
@@ -44,7 +45,7 @@ def withdraw_everywhere(project: Project) -> Withdrawal:
                 destination.withdraw(export_name(session_id, outlet.sessions[session_id].edition))
                 outlet.withdrawn.add(session_id)
             if unwanted:
-                result.notes.append(f"Withdrew {counted(len(unwanted))} from {location}.")
+                result.notes.append(f"Withdrew {counted(len(unwanted), 'session')} from {location}.")
             if outlet.scrubbed != texts:
                 result.notes += _take_out_texts(project, book, outlet, destination, forgotten)
                 outlet.scrubbed = texts
@@ -53,10 +54,6 @@ def withdraw_everywhere(project: Project) -> Withdrawal:
         finally:
             save_book(project, book)
     return result
-
-
-def counted(sessions: int) -> str:
-    return f"{sessions:,} session{'' if sessions == 1 else 's'}"
 
 
 def _take_out_texts(
@@ -89,9 +86,9 @@ def _take_out_texts(
             destination.withdraw(name)
             rewritten += 1
     if rewritten:
-        yield f"Took the text out of {counted(rewritten)} in {destination.location}."
+        yield f"Took the text out of {counted(rewritten, 'session')} in {destination.location}."
     if missing:
         yield (
-            f"{counted(missing)} had been deleted from {destination.location} and could not be searched. Warehouses "
-            "that read them keep them; `export --leave-out ID` withdraws one."
+            f"{counted(missing, 'session')} had been deleted from {destination.location} and could not be "
+            "searched. Warehouses that read them keep them; `export --leave-out ID` withdraws one."
         )
