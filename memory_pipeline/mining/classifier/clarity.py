@@ -17,7 +17,7 @@ _POINTER = rf"(?:this|these|those)(?=\W*$|[,.]| (?:{_AFTER_A_PRONOUN})\b)"
 _NOT_GENERAL = r"(?!.*\b(?:always|never|every|each|whenever|when|before|after|all|any|as you go|instead)\b|.*, not\b)"
 _NOT_STANDING = r"(?!.*\b(?:always|never|from now on)\b)"
 _ORDERS = rf"^{_NOT_GENERAL}(?:(?:we|you)(?: just)? (?:should|need to|can) )?"
-_MAKES = r"(?:add|create|move|start|open|summari[sz]e|bump|update|set|make(?! sure))\b"
+_MAKES = r"(?:add|create|move|start|open|summari[sz]e|bump|update|set|make(?! sure)|(?:log|file|raise)(?= an?\b))\b"
 _NO_DIRECTIVE = r"(?!.*(?:\b(?:always|never|should|must|only|not|no|avoid|use|keep|make sure|ensure|to be)|n['’]?t)\b)"
 OPENS_ON_PRONOUN = re.compile(
     r"^(?:(?:this|that|these|those|it|its|they|them|both|either|neither|which|otherwise|instead|same|because)\b|"

@@ -23,7 +23,7 @@ WEIGHTS_FILE = "weights.json"
 ENCODED = "lasting, with the encoder"
 WEIGHT_UNIT = 0.001
 # Raise it when a change to the code in this package changes a score or a statement.
-_CODE_VERSION = "7"
+_CODE_VERSION = "8"
 _FEWEST_FOREIGN_LETTERS = 5
 _NO_SENTENCE = -6.0
 # The encoder costs as much as all the rest, so it does not see what the linear models are sure is nothing.
