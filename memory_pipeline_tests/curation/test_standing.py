@@ -136,6 +136,12 @@ def test_memories_that_name_what_is_gone_are_stale(project):
     assert "round_tax" not in drafted(project) and "load_rates" not in drafted(project)
 
 
+def test_a_fact_is_stale_even_where_its_wording_would_excuse_a_rule(project):
+    commit(project.root, {"shop/cart.py": "def add_item(): ...\n"})
+    fact = "A new field of `add_item()` must be copied in `cart_to_order()` too."
+    assert mine(project, said(fact, kind="fact"), also=[opened("shop/cart.py")])[fact].status == "stale"
+
+
 def test_old_candidates_age_out_and_come_back_with_a_second_sighting(project):
     fact = "The queue drops jobs that are older than a day."
     assert fact in mine(project, said(fact, kind="fact"))

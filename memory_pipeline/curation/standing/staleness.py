@@ -5,7 +5,7 @@ from dataclasses import replace
 from memory_pipeline.curation.catalogue import Catalogue
 from memory_pipeline.curation.health.checkout import Checkout
 from memory_pipeline.curation.health.history import History
-from memory_pipeline.curation.health.references import prose_references
+from memory_pipeline.curation.health.references import Reference, prose_references
 from memory_pipeline.curation.health.repository import finding_id, memory_mention
 from memory_pipeline.curation.health.silences import silenced
 from memory_pipeline.curation.health.stale import Mention, StaleNames
@@ -28,7 +28,7 @@ def mark_stale(context: StageContext, catalogue: Catalogue) -> None:
             # What a person approved is withdrawn only on proof. `check` reports the rest.
             mentions.append((memory, replace(memory_mention(entry), needs_proof=True)))
         elif same_code and memory.status in ("proposed", "candidate") and is_quoted and not decided:
-            mentions.append((memory, Mention(prose_references(memory.text), memory.region)))
+            mentions.append((memory, Mention(_mined_references(memory), memory.region)))
     mentions = [(memory, mention) for memory, mention in mentions if mention.references]
     if not mentions:
         return
@@ -37,3 +37,11 @@ def mark_stale(context: StageContext, catalogue: Catalogue) -> None:
     for (memory, _), names in zip(mentions, found, strict=True):
         if gone := next((gone for gone in names if finding_id("stale", gone.reference.shown) not in wrong), None):
             memory.status, memory.status_reason = "stale", gone.fact
+
+
+def _mined_references(memory: Memory) -> list[Reference]:
+    """A fact reports on code that its finder had seen, so its identifiers existed whatever words surround them."""
+    return [
+        replace(reference, hedged=False) if memory.kind == "fact" and reference.form == "identifier" else reference
+        for reference in prose_references(memory.text)
+    ]
