@@ -9,6 +9,7 @@ REPO_VARIABLE = "MEMORY_PIPELINE_REPO"
 STATE_VARIABLE = "MEMORY_PIPELINE_STATE"
 NOTED_TRANSCRIPTS = "noted_transcripts.txt"
 """In the state folder: the transcripts that hooks were told of, one path a line."""
+CHECKOUT_FILE = "last-checkout"
 _KEY_FILE = "memory-pipeline-id"
 
 
@@ -27,7 +28,7 @@ def locate_checkout(start: str | None = None) -> str:
     folder = os.path.expanduser(os.environ.get(REPO_VARIABLE) or start or os.getcwd())
     if not os.path.isdir(folder):
         raise UserError(f"{folder} is not a folder. Pass --repo with the path of a git checkout.")
-    root = find_checkout(folder)
+    root = find_checkout(folder) or (None if os.environ.get(REPO_VARIABLE) else _checkout_of_named_state())
     if root is None:
         raise UserError(f"{folder} is not in a git repository. Run this inside one, or pass --repo PATH.")
     return root
@@ -38,6 +39,13 @@ def relative_path(root: str, path: str) -> str | None:
     real, top = os.path.realpath(path), os.path.join(os.path.realpath(root), "")
     inside = os.path.normcase(os.path.join(real, "")).startswith(os.path.normcase(top))
     return real[len(top) :].replace(os.sep, "/") if inside else None
+
+
+def _checkout_of_named_state() -> str | None:
+    """Lets `--state` alone say which project is meant, from any folder."""
+    state = os.environ.get(STATE_VARIABLE)
+    last_used = _read(os.path.join(os.path.expanduser(state), CHECKOUT_FILE)) if state else ""
+    return last_used if last_used and find_checkout(last_used) == last_used else None
 
 
 def git_dir(root: str) -> str:

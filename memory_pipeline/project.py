@@ -1,5 +1,6 @@
 """A repository and its private state folder."""
 
+import stat
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,6 +23,8 @@ class Project:
         """Makes the state folder, closed to other users."""
         try:
             self.state.mkdir(parents=True, exist_ok=True)
+            if self.state.stat().st_mode & stat.S_ISVTX:
+                raise UserError(f"{self.state} is shared by all users. Give --state a folder of your own inside it.")
             self.state.chmod(0o700)
         except OSError as error:
             raise UserError(

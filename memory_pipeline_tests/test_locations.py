@@ -41,3 +41,10 @@ def test_settings_are_saved_checked_and_read_as_editors_save_them(project):
     assert "# mine" in project.settings_file.read_text()
     assert "max_cost" in cli(project, "settings", "max_cost", "plenty", expect=1).stderr
     assert cli_json(project, "settings", "max_cost", "--unset")[0]["value"] == 5
+
+
+def test_a_folder_that_all_users_share_is_not_made_private(project):
+    project.state.mkdir()
+    project.state.chmod(0o1777)
+    assert "shared by all users" in cli(project, "settings", "max_cost", "1", expect=1).stderr
+    assert project.state.stat().st_mode & 0o777 == 0o777

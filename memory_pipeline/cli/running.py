@@ -8,7 +8,9 @@ from memory_pipeline.cli.memories import memory_rows, print_proposals
 from memory_pipeline.cli.output import print_json, printable, say
 from memory_pipeline.cli.progress import showing_progress
 from memory_pipeline.errors import UserError
+from memory_pipeline.files import write_whole
 from memory_pipeline.forgetting.withdrawals import before_run
+from memory_pipeline.locations import CHECKOUT_FILE
 from memory_pipeline.pipeline import STAGE_NAMED
 from memory_pipeline.project import Project
 from memory_pipeline.settings import Settings
@@ -29,6 +31,7 @@ def run_pipeline(project: Project, settings: Settings, only: Sequence[str], *, a
         inputs = "" if assets else freshness.inputs_stamp(project, settings)
         if assets or not freshness.is_fresh(project, inputs):
             freshness.record_started_run(project)
+            write_whole(project.state / CHECKOUT_FILE, str(project.root.resolve()))
             outcomes = _materialise(project, settings, assets)
             if not assets and not any(outcome.waiting for outcome in outcomes.values()):
                 freshness.record_complete_run(project, inputs)

@@ -1,3 +1,4 @@
+import json
 import os
 import random
 import shutil
@@ -155,6 +156,11 @@ def test_the_demo_runs_anywhere_and_keeps_out_of_real_state(mined, tmp_path):
     done = subprocess.run([*COMMAND, "demo"], cwd=tmp_path, capture_output=True, text=True, check=True)
     assert cli_json(mined[0], "list")[0]["memory_id"] in done.stdout
     assert "real team" in cli(mined[0], "demo", expect=1).stderr
+
+
+def test_a_state_folder_alone_names_its_project(mined, tmp_path):
+    command = [*COMMAND, "list", "--json", "--state", mined[0].state]
+    assert json.loads(subprocess.check_output(command, cwd=tmp_path)) == cli_json(mined[0], "list")
 
 
 def test_eval_scores_shows_misses_and_compares(mined, request):
