@@ -37,12 +37,7 @@ def run(project, stages, settings):
 
 def replay(project, golden, days, batch, unwanted):
     """How many of each round's batch were approved."""
-    worthwhile = {
-        *(turn.key for turn in golden.turns if turn.durable and not turn.machine),
-        *(message.key for message in golden.agent_messages if message.grade),
-        *(delegation.key for delegation in golden.delegations if delegation.research),
-        *(mention.key for pitfall in golden.pitfalls for mention in pitfall.evidence),
-    }
+    worthwhile = golden.worthwhile()
     approved = []
     for day in days:
         queue = [
@@ -51,7 +46,7 @@ def replay(project, golden, days, batch, unwanted):
             # Where only human turns are labelled, the reviewer can judge only what people said.
             if proposal.status in ("proposed", "candidate") and (golden.agent_messages or proposal.kind == "rule")
         ][:batch]
-        right = [p.name for p in queue if p.kind != unwanted and 2 * len(p.cites & worthwhile) >= len(p.cites)]
+        right = [p.name for p in queue if p.kind != unwanted and p.is_right(worthwhile)]
         decisions.approve(project, right, personal=True)
         decisions.dismiss(project, [p.name for p in queue if p.name not in right], "Not worth a line", personal=True)
         approved.append(len(right))
@@ -60,6 +55,7 @@ def replay(project, golden, days, batch, unwanted):
 
 def compare(mined, golden, rounds, batch, unwanted=None):
     with warehouse.reading(mined) as db:
+        golden.resolve(db)
         starts = db.column("SELECT started_at::DATE AS day FROM sessions WHERE day IS NOT NULL ORDER BY day")
     days = [starts[len(starts) * number // rounds - 1] for number in range(1, rounds + 1)]
     neutral = patch(

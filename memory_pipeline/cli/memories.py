@@ -11,7 +11,7 @@ from memory_pipeline.cli.output import say
 from memory_pipeline.curation.catalogue import load_catalogue
 from memory_pipeline.project import Project
 from memory_pipeline.store import warehouse
-from memory_pipeline.text.words import cut_middle, one_line
+from memory_pipeline.text.words import shortened
 
 Record = dict[str, Any]
 
@@ -77,7 +77,7 @@ def print_proposals(project: Project, limit: int) -> None:
         own = [citation for citation in citations if citation["memory_id"] == memory["memory_id"]]
         # A quotation that is the proposal itself would only say it twice.
         for citation in sorted(own, key=lambda citation: citation["text"] == memory["text"])[:1]:
-            say_wrapped(f"{source(citation)}: “{cut_middle(one_line(citation['quote']), 170)}”", "    ")
+            say_wrapped(f"{source(citation)}: “{shortened(citation['quote'], 170)}”", "    ")
 
 
 def summary(memory: Record) -> str:

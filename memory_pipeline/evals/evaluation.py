@@ -18,7 +18,7 @@ from memory_pipeline.settings import load_settings
 from memory_pipeline.stage import Outcome, StageContext
 from memory_pipeline.store import warehouse
 from memory_pipeline.store.database import Database
-from memory_pipeline.text.words import cut_middle, one_line
+from memory_pipeline.text.words import shortened
 
 
 def evaluate(project: Project, golden: Golden) -> list[Measure]:
@@ -73,7 +73,7 @@ def describe_cases(project: Project, cases: list[str]) -> dict[str, str]:
                      UNION ALL SELECT memory_id, text FROM memories) WHERE name IN (SELECT unnest(?))""",
             [cases],
         )
-    return {name: cut_middle(one_line(text), 200) for name, text in found}
+    return {name: shortened(text, 200) for name, text in found}
 
 
 def _spending(db: Database, stage: str, which_calls: str) -> list[Measure]:

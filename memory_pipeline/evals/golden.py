@@ -72,6 +72,15 @@ class Golden:
     questions: list[Wanted] = field(default_factory=list)
     stale_lines: list[StaleLine] = field(default_factory=list)
 
+    def worthwhile(self) -> set[MessageKey]:
+        """The messages that are labelled as worth keeping."""
+        return {
+            *(turn.key for turn in self.turns if turn.durable and not turn.machine),
+            *(message.key for message in self.agent_messages if message.grade),
+            *(delegation.key for delegation in self.delegations if delegation.research),
+            *(mention.key for pitfall in self.pitfalls for mention in pitfall.evidence),
+        }
+
     def resolve(self, db: Database) -> None:
         """Gives each mention the warehouse's own key for its message."""
         rows = db.tuples("SELECT session_id, message_id, timestamp FROM messages ORDER BY author = 'human', session_id")

@@ -25,6 +25,10 @@ class Proposal:
     worth: float
     """As the pipeline saw it, before any person's decision."""
 
+    def is_right(self, worthwhile: set[MessageKey]) -> bool:
+        """Whether at least half of its citations are labelled as worth keeping."""
+        return 2 * len(self.cites & worthwhile) >= len(self.cites)
+
 
 def mined_proposals(db: Database) -> list[Proposal]:
     cites = defaultdict(set)
@@ -97,18 +101,12 @@ def _order(stage: str, wanted: dict[str, list[Proposal]], dismissed: dict[str, l
 
 
 def _precision(stage: str, proposals: Sequence[Proposal], golden: Golden) -> list[Measure]:
-    """A proposal is right when at least half of its citations are labelled as worth keeping."""
     if not golden.turns:
         return []
-    worthwhile = {
-        *(turn.key for turn in golden.turns if turn.durable and not turn.machine),
-        *(message.key for message in golden.agent_messages if message.grade),
-        *(delegation.key for delegation in golden.delegations if delegation.research),
-        *(mention.key for pitfall in golden.pitfalls for mention in pitfall.evidence),
-    }
+    worthwhile = golden.worthwhile()
 
     def right(chosen: Sequence[Proposal]) -> dict[str, bool]:
-        return {proposal.name: 2 * len(proposal.cites & worthwhile) >= len(proposal.cites) for proposal in chosen}
+        return {proposal.name: proposal.is_right(worthwhile) for proposal in chosen}
 
     open_ones = [proposal for proposal in proposals if proposal.status in ("proposed", "candidate")]
     rules = share(stage, "top 10 rules right", right([p for p in open_ones if p.kind == "rule"][:10]))

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from memory_pipeline.mining.tiers import Passage, Speaker
 from memory_pipeline.store.database import Database
 from memory_pipeline.store.tables.sessions import Message, ToolCall
-from memory_pipeline.text.words import cut_middle, one_line
+from memory_pipeline.text.words import shortened
 
 # Anything shorter from an agent is a note on what it will do next.
 SHORTEST_AGENT_PASSAGE = 120
@@ -114,7 +114,7 @@ def _is_stop(event: Message | ToolCall) -> bool:
 def _activity(calls: list[ToolCall]) -> str:
     for call in reversed(calls):
         if call.action == "shell" and call.argument:
-            command = cut_middle(one_line(call.argument.strip().partition("\n")[0]), 90).replace("`", "'")
+            command = shortened(call.argument.strip().partition("\n")[0], 90).replace("`", "'")
             return f"{'tried to run' if call.rejected else 'run'} `{command}`"
         if call.action == "edit" and call.paths:
             return f"{'tried to edit' if call.rejected else 'edited'} `{call.paths[0]}`"

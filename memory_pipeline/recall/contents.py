@@ -12,7 +12,7 @@ from memory_pipeline.recall.snapshot import FIXES, MEMORIES, TASKS
 from memory_pipeline.store.database import Database
 from memory_pipeline.store.tables.memories import Memory
 from memory_pipeline.store.tables.work_log import WorkLog
-from memory_pipeline.text.words import cut_middle, one_line
+from memory_pipeline.text.words import cut_middle, one_line, shortened
 
 _CUES = 5
 _ENDINGS = {
@@ -102,7 +102,7 @@ def _task(row: WorkLog) -> Content:
         shelf=TASKS,
         id=row.session_id,
         kind=row.outcome,
-        text=cut_middle(one_line(row.task), 300),
+        text=shortened(row.task, 300),
         reasoning=". ".join(filter(None, parts)) + ".",
         paths=tuple(row.files_changed),
         branch=row.branch or "",
@@ -112,7 +112,7 @@ def _task(row: WorkLog) -> Content:
 
 
 def _listed(label: str, values: list[str], most: int) -> str:
-    shown = "; ".join(cut_middle(one_line(value), 140).rstrip(".") for value in values[:most])
+    shown = "; ".join(shortened(value, 140).rstrip(".") for value in values[:most])
     return f"{label}: {shown}" + (f" and {len(values) - most} more" if len(values) > most else "") if values else ""
 
 

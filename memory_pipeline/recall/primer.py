@@ -7,7 +7,7 @@ from memory_pipeline.hook_events import HookEvent
 from memory_pipeline.recall import snapshot
 from memory_pipeline.recall.briefing import Briefing, day, task_line
 from memory_pipeline.recall.snapshot import MEMORIES, TASKS, Item, Snapshot, marks
-from memory_pipeline.text.words import cut_middle, one_line
+from memory_pipeline.text.words import shortened
 
 _RECENT_SESSIONS = 3
 _FILES_SHOWN = 6
@@ -71,7 +71,7 @@ def _logged_work(log: Log, session_id: str, branch: str) -> list[_Work]:
     for editor, rows in edits.items():
         if len(found) < _RECENT_SESSIONS or editor == session_id:
             paths = list(dict.fromkeys(path for _, path, _ in rows))
-            requests = list(dict.fromkeys(cut_middle(one_line(text), 200) for _, _, text in reversed(rows) if text))
+            requests = list(dict.fromkeys(shortened(text, 200) for _, _, text in reversed(rows) if text))
             asked = "".join(f', asked "{text}"' for text in requests[:1] + requests[1:][-1:])
             line = f"{day(rows[0][0])}{asked}. Edited: {'; '.join(paths[:_FILES_SHOWN])}."
             found.append(_Work(editor, rows[0][0], line, paths))

@@ -20,7 +20,7 @@ from memory_pipeline.sources.source import Source
 from memory_pipeline.sources.workers import read_all
 from memory_pipeline.store.forgotten import Forgotten
 from memory_pipeline.text.ids import content_id
-from memory_pipeline.text.words import cut_middle, one_line
+from memory_pipeline.text.words import shortened
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ class OwnSessions:
             "messages": len(rows.messages),
             "tool_calls": len(rows.tool_calls),
             "bytes": len(content),
-            "first_prompt": "(a subagent)" if session.is_subagent else cut_middle(one_line(prompt), 80),
+            "first_prompt": "(a subagent)" if session.is_subagent else shortened(prompt, 80),
         }
         copy = Copy(session.session_id, digest, rows.copy.is_native, rows.copy.records, session.ended_at)
         return Parcel(copy, content, summary)

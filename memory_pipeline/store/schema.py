@@ -48,10 +48,6 @@ class Table:
         return tuple(Column(name, _sql_type(kind), description) for name, kind, description in described)
 
     @property
-    def column_list(self) -> str:
-        return ", ".join(f'"{column.name}"' for column in self.columns)
-
-    @property
     def create_statement(self) -> str:
         return f"""CREATE TABLE {self.name} ({", ".join(f'"{c.name}" {c.sql_type}' for c in self.columns)})"""
 

@@ -74,7 +74,7 @@ def _download(name: str, folder: Path) -> None:
         hf_hub_download(MODEL, name, local_dir=folder, token=False)
     except Exception as error:
         raise UserError(
-            f"The embedding model {MODEL} (23 MB) is not in {folder} and could not be downloaded from huggingface.co "
+            f"The embedding model {MODEL} (23 MB) is not in {folder} and could not be downloaded from Hugging Face "
             f"({type(error).__name__}). Connect and run again, or set {FOLDER_VARIABLE} to a folder that holds its "
             f"{_WEIGHTS} and {_TOKENIZER}. Nothing was lost."
         ) from error

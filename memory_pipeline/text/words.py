@@ -70,3 +70,8 @@ def cut_middle(text: str, limit: int) -> str:
     gap = " […] "
     tail = (limit - len(gap)) // 2
     return text[: limit - len(gap) - tail] + gap + text[len(text) - tail :]
+
+
+def shortened(text: str, limit: int) -> str:
+    """One line of at most `limit` characters."""
+    return cut_middle(one_line(text), limit)

@@ -16,7 +16,7 @@ from memory_pipeline.recall.standing import standing_decisions
 from memory_pipeline.store import warehouse
 from memory_pipeline.store.database import Database
 from memory_pipeline.text.ids import line_hash
-from memory_pipeline.text.words import cut_middle, one_line
+from memory_pipeline.text.words import shortened
 
 MOST_ITEMS = 6
 _WITH_LINE = re.compile(r"(.+?)(?::|#L)(\d+)(?::\d+)?(-L?\d+)?")
@@ -104,7 +104,7 @@ def _former_names(project: Project, target: Target, commits: list[FileCommit]) -
 
 def _shipped(commit: FileCommit) -> Item:
     subject, _, body = shared_log.redacted(commit.message).partition("\n")
-    explained = cut_middle(one_line(_TRAILER.sub("", body)), mined.QUOTE_LIMIT)
+    explained = shortened(_TRAILER.sub("", body), mined.QUOTE_LIMIT)
     details = [f'Commit message: "{explained}"'] if explained else []
     return Item("shipped", "committed", subject, commit.time, commit.author, commit.id, details=details)
 

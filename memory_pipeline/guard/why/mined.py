@@ -7,7 +7,7 @@ from memory_pipeline.guard.why.items import Item, Target
 from memory_pipeline.store.database import Database
 from memory_pipeline.store.tables.work_log import WorkLog
 from memory_pipeline.text.sentences import sentences
-from memory_pipeline.text.words import cut_middle, one_line, terms
+from memory_pipeline.text.words import one_line, shortened, terms
 
 QUOTE_LIMIT = 320
 _SUBSTANTIAL = 25
@@ -166,4 +166,4 @@ def _bearing(passage: str, wanted: set[str]) -> float:
 
 
 def _quote(text: str) -> str:
-    return cut_middle(one_line(text), QUOTE_LIMIT)
+    return shortened(text, QUOTE_LIMIT)

@@ -12,7 +12,7 @@ from memory_pipeline.mining.classifier.units import LONGEST_QUOTE, Unit
 from memory_pipeline.mining.tiers import Passage, Speaker, Statement, StatementKind
 from memory_pipeline.mining.wording import counted
 from memory_pipeline.text.sentences import sentences
-from memory_pipeline.text.words import cut_middle, one_line
+from memory_pipeline.text.words import shortened
 
 _WEAKEST: dict[Speaker, float] = {"human": 0.13, "agent": 0.12}
 _MOST_PER_MESSAGE: dict[Speaker, int] = {"human": 4, "agent": 2}
@@ -169,4 +169,4 @@ def _found_when(passage: Passage) -> str:
 
 
 def _brief(text: str) -> str:
-    return cut_middle(one_line(text), 120)
+    return shortened(text, 120)

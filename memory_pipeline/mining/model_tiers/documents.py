@@ -15,7 +15,7 @@ from memory_pipeline.mining.tiers import Done, Failed, Waiting
 from memory_pipeline.sources.redaction import redact
 from memory_pipeline.stage import StageContext
 from memory_pipeline.text.sentences import sentences
-from memory_pipeline.text.words import cut_middle, one_line, terms
+from memory_pipeline.text.words import one_line, shortened, terms
 
 _MOST_ASKED, _MOST_DOCUMENTS, _MOST_CODE = 3, 3, 2
 _QUESTION_CHARS, _REPORT_CHARS, _EXCERPT_CHARS = 200, 700, 450
@@ -61,7 +61,7 @@ def _item(case: TopicCase) -> Item:
     asked = case.asked[:_MOST_ASKED]
     values = {
         "subject": case.subject,
-        "asked": [(_short(one.question, _QUESTION_CHARS), _gist(one, case.subject)) for one in asked],
+        "asked": [(shortened(one.question, _QUESTION_CHARS), _gist(one, case.subject)) for one in asked],
         "documents": _excerpts(case.documents[:_MOST_DOCUMENTS]),
         "code": _excerpts(case.code[:_MOST_CODE]),
     }
@@ -77,13 +77,9 @@ def _gist(asked: Asked, subject: str) -> str:
         if len(line) <= room and line not in chosen:
             chosen.add(line)
             room -= len(line) + len(_CUT)
-    return _CUT.join(dict.fromkeys(line for line in lines if line in chosen)) or _short(asked.report, _REPORT_CHARS)
+    return _CUT.join(dict.fromkeys(line for line in lines if line in chosen)) or shortened(asked.report, _REPORT_CHARS)
 
 
 def _excerpts(excerpts: Sequence[Excerpt]) -> list[tuple[str, str]]:
     # Unlike transcripts, the checkout's files have not been redacted yet.
-    return [(excerpt.path, _short(redact(excerpt.text), _EXCERPT_CHARS)) for excerpt in excerpts]
-
-
-def _short(text: str, limit: int) -> str:
-    return cut_middle(one_line(text), limit)
+    return [(excerpt.path, shortened(redact(excerpt.text), _EXCERPT_CHARS)) for excerpt in excerpts]

@@ -10,7 +10,7 @@ from memory_pipeline.mining.model_tiers.asking import passage_item, tier_result,
 from memory_pipeline.mining.model_tiers.grounding import Grounds, locate_quote, names_in
 from memory_pipeline.mining.tiers import Done, Failed, Passage, Speaker, Statement, Waiting
 from memory_pipeline.stage import StageContext
-from memory_pipeline.text.words import cut_middle, one_line
+from memory_pipeline.text.words import one_line, shortened
 
 OCCASION = "It came up"
 _LONGEST_STATEMENT = 400
@@ -73,7 +73,7 @@ def _stand_in(passage: Passage) -> Statement:
     """A statement of the usual size."""
     return Statement(
         kind="rule" if passage.speaker == "human" else "fact",
-        text=cut_middle(one_line(f"{passage.text} {passage.after}"), _USUAL_STATEMENT),
+        text=shortened(f"{passage.text} {passage.after}", _USUAL_STATEMENT),
         reasoning=_occasion(passage),
         quote=passage.text[:_USUAL_QUOTE],
         strength=0.6,

@@ -16,7 +16,7 @@ from memory_pipeline.sources.redaction import redact
 from memory_pipeline.stage import StageContext
 from memory_pipeline.store.tables.judgements import ShardRelation, Verdict
 from memory_pipeline.store.tables.memories import Shard
-from memory_pipeline.text.words import cut_middle, one_line
+from memory_pipeline.text.words import one_line, shortened
 
 _MOST_SHARDS, _MOST_QUOTES, _MOST_INSTRUCTIONS = 4, 2, 2
 _LINE_CHARS, _MESSAGE_CHARS = 200, 450
@@ -128,4 +128,4 @@ def _item(case: Case, evidence: list[tuple[str, str]], instructions: list[str]) 
 
 
 def _short(text: str, limit: int = _LINE_CHARS) -> str:
-    return cut_middle(one_line(text), limit)
+    return shortened(text, limit)
