@@ -98,7 +98,7 @@ def test_ids_survive_any_regrouping():
 def test_an_errand_on_the_same_subject_does_not_support_a_rule(project):
     rule, errand = memories_of(
         project,
-        said(1, "Do not stash anything, read the files you need.", outright=True),
+        said(1, "Never stash my changes, look at them where they are.", outright=True),
         said(2, "Stash first.", strength=0.15),
     )
     assert (rule["shards"], errand["status"]) == (["shard-1"], "candidate")
