@@ -21,3 +21,7 @@ def git_bytes(root: str | os.PathLike[str], *arguments: str, stdin: bytes = b"",
 def git(root: str | os.PathLike[str], *arguments: str, check: bool = True) -> str:
     """Git's output as text, without the final newline."""
     return git_bytes(root, *arguments, check=check).decode(errors="replace").removesuffix("\n")
+
+
+def is_partial_clone(root: str | os.PathLike[str]) -> bool:
+    return bool(git(root, "config", "--get-regexp", r"^remote\..*\.promisor$", check=False))

@@ -2,7 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from memory_pipeline.git import git
+from memory_pipeline.errors import UserError
+from memory_pipeline.git import git, is_partial_clone
 from memory_pipeline.guard import log as shared_log
 from memory_pipeline.guard.checkout import TRUNK_REFS
 from memory_pipeline.guard.listings import entry_rows
@@ -27,9 +28,15 @@ def load_guard_log(context: StageContext) -> Outcome:
         context.db.replace(GuardEntry, entries)
         context.db.replace(Injection, injections)
         counts |= {"entries": len(entries), "injections": len(injections)}
-    _scan_recent_history(context)
+    notes = []
+    try:
+        # In a partial clone, reading old files would download them.
+        if not is_partial_clone(context.project.root):
+            _scan_recent_history(context)
+    except UserError as error:
+        notes.append(f"Recent history was not scanned for silent reverts; `git fetch` may mend that. {error}")
     reverts = context.db.value("SELECT count(*) FROM silent_reverts")
-    return Outcome(counts | {"silent_reverts": reverts})
+    return Outcome(counts | {"silent_reverts": reverts}, notes)
 
 
 def _scan_recent_history(context: StageContext) -> None:

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterable
 
+from memory_pipeline.errors import UserError
 from memory_pipeline.git import git_bytes
 
 _COMMIT_HEADER = re.compile(rb"\n([0-9a-f]{40,64})(?=\n)")
@@ -32,8 +33,23 @@ class FilePatch:
 def commit_patches(root: Root, commits: Iterable[str]) -> dict[str, list[FilePatch]]:
     """The text changes of each commit that has one parent, without context lines."""
     listed = "".join(f"{commit}\n" for commit in commits).encode()
-    parts = _COMMIT_HEADER.split(b"\n" + git_bytes(root, "diff-tree", "--stdin", "-U0", *PATCH_OPTIONS, stdin=listed))
+    command = ("diff-tree", "--stdin", "-U0", *PATCH_OPTIONS)
+    try:
+        output = git_bytes(root, *command, stdin=listed)
+    except UserError:
+        # Git gives up at the first content that the clone lacks, as when large files were stripped from it.
+        left_out = (f":(top,exclude,literal){path}" for path in _paths_with_missing_content(root, listed))
+        output = git_bytes(root, *command, "--", *left_out, stdin=listed)
+    parts = _COMMIT_HEADER.split(b"\n" + output)
     return {commit.decode(): parse_patches(text) for commit, text in zip(parts[1::2], parts[2::2], strict=True)}
+
+
+def _paths_with_missing_content(root: Root, commits: bytes) -> list[str]:
+    listing = git_bytes(root, "diff-tree", "--stdin", "-r", "-z", "--no-renames", "--ignore-submodules", stdin=commits)
+    versions = [(blob, entry[5]) for entry in _RAW_ENTRY.findall(listing) for blob in entry[2:4] if blob.strip(b"0")]
+    answers = git_bytes(root, "cat-file", "--batch-check", stdin=b"\n".join(blob for blob, _ in versions)).splitlines()
+    lacking = (path for (_, path), answer in zip(versions, answers, strict=True) if answer.endswith(b" missing"))
+    return sorted(set(map(os.fsdecode, lacking)))
 
 
 def parse_patches(text: bytes) -> list[FilePatch]:

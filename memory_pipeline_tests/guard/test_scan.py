@@ -39,6 +39,22 @@ def test_fixes_additions_and_deletions_are_all_found(shop, change, name):
     assert found(shop) == [(stale, fix, name)]
 
 
+def test_content_that_the_clone_lacks_costs_only_its_own_file(shop):
+    fix = commit(shop.root, {FILE: FIXED, "large.json": "[1]\n"}, author="Grace")
+    stale = commit(shop.root, {FILE: BUGGY + MORE, "large.json": "[2]\n"})
+    blob = git(shop.root, "rev-parse", f"{fix}:large.json")
+    (shop.root / ".git" / "objects" / blob[:2] / blob[2:]).unlink()
+    assert found(shop) == [(stale, fix, FILE)]
+    assert run_stages(shop, "guard_log")["guard_log"].counts["silent_reverts"] == 1
+
+
+def test_history_that_cannot_be_read_does_not_stop_a_run(shop):
+    tree = git(shop.root, "rev-parse", f"{commit(shop.root, {FILE: FIXED})}^{{tree}}")
+    commit(shop.root, {FILE: FIXED + MORE})
+    (shop.root / ".git" / "objects" / tree[:2] / tree[2:]).unlink()
+    assert "not scanned" in run_stages(shop, "guard_log")["guard_log"].notes[0]
+
+
 def test_a_change_is_followed_through_a_rename(shop):
     fix = commit(shop.root, {FILE: FIXED}, author="Grace")
     commit(shop.root, {FILE: None, "basket.py": FIXED})

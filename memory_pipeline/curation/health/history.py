@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from memory_pipeline.curation.health.checkout import TEST_DATA, Paths, code_words, is_within, task_files, tasks_in
-from memory_pipeline.git import git, git_bytes
+from memory_pipeline.git import git, git_bytes, is_partial_clone
 
 # Each search reads the whole of an old tree.
 _MOST_SEARCHES = 12
@@ -35,7 +35,7 @@ class History:
     @cached_property
     def _is_local(self) -> bool:
         """In a partial clone, reading old files would download them."""
-        return not git(self.root, "config", "--get-regexp", r"^remote\..*\.promisor$", check=False)
+        return not is_partial_clone(self.root)
 
     def authorship(self, path: str) -> dict[int, Authorship]:
         """By line number, for the lines that are committed."""
