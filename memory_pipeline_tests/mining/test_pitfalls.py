@@ -60,6 +60,18 @@ def test_build_output_and_files_about_to_be_written_are_not_missing(project, min
     assert mine(*sessions) == {}
 
 
+@pytest.mark.parametrize(
+    ("failing", "error", "looking"),
+    [
+        ("python a.py", "zsh: command not found: python", "uv python list"),
+        ("pnpm run check", "ERR_PNPM_NO_SCRIPT  Missing script: check", "pnpm ls typescript"),
+    ],
+)
+def test_looking_around_after_a_failure_is_no_remedy(mine, failing, error, looking):
+    lines = mine(*(session(day).shell(failing, fails=error).shell(looking) for day in range(2)))
+    assert [line for line in lines if " ".join(looking.split()[:2]) in line] == []
+
+
 def test_one_launcher_cures_different_errors(mine):
     first = session().shell("pytest -q", fails="zsh: command not found: pytest").shell("uv run pytest -q")
     second = session(1).shell("python a.py", fails="ModuleNotFoundError: No module named 'rich'")

@@ -7,10 +7,11 @@ from memory_pipeline.text.words import is_unspaced, one_line
 _INTERJECTION = (
     r"no+|nope|nah|ah|u+m+|e+h+|ugh|wait|well|right|sure|cool|great|good|sorry|alright|again|now|first|second|finally|"
     r"mainly|however|fyi|though|anyway|look|hey|perfect|thanks|interesting|i see|got it|agreed|exactly|in short|"
+    r"agree|nice|awesome|"
     r"in other words|one more(?: thing)?|(?:good|great) (?:catch|point|question)|you(?:['’]re| are)(?: \w+)? right"
 )
 _CONNECTIVE = (
-    r"ok(?:ay)?|yes|yeah|yep|yup|oh|h+m+|so|and|but|or|also|then|please|pls|just|actually|basically|btw|plus|nah"
+    r"ok(?:ay)?|y(?:es)?|yeah|yep|yup|oh|h+m+|so|and|but|or|also|then|please|pls|just|actually|basically|btw|plus|nah"
 )
 _INSTRUCTIONS = r"(?:the |our |your )?[`@]?(?:(?:claude|agents|gemini)\.md|memory|instructions)`?"
 _PREAMBLE = (

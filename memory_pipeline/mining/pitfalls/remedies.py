@@ -16,6 +16,7 @@ _PATH_HORIZON = 8
 _SOON = 3
 _FILES_OPENED = 4
 _MAX_WORDS, _MAX_WORD = 16, 120
+_INQUIRIES = frozenset({"tasks", "help", "ls", "list", "why", "info", "view", "show"})
 _CHECKING = ("lint", "check", "verify")
 
 
@@ -124,12 +125,20 @@ def _set_remedy(failure: Failure, resolution: Resolution, remedy: Command, cwd: 
 
 def _may_replace_task(command: Command, failure: Failure) -> bool:
     """A missing task's replacement need not resemble it. It is believed only when another session chose it too."""
-    lists_tasks = head(command.words).endswith((" run", " tasks", " help")) or not command.operands
-    return failure.signature.startswith("task:") and command.program != "git" and not lists_tasks
+    name = head(command.words)
+    runs_a_task = " " in name and not name.endswith(" run") and not _only_inquires(command)
+    return failure.signature.startswith("task:") and command.program != "git" and runs_a_task
+
+
+def _only_inquires(command: Command) -> bool:
+    """Whether it asks a tool what there is, as `npm ls` does."""
+    return bool(_INQUIRIES.intersection(command.operands[:2]))
 
 
 def _stands_in(command: Command, failed: Command) -> bool:
     """Whether two commands share enough to be two ways of doing one thing."""
+    if _only_inquires(command) and not _only_inquires(failed) and command.program != failed.program:
+        return False
     name, failed_name = head(command.words).split(), head(failed.words).split()
     if name == failed_name or failed.program in command.words[1:5]:
         return True
