@@ -114,7 +114,8 @@ def test_an_approved_memory_that_repeats_a_line_is_a_duplicate(project):
 
 def test_what_no_session_needs_is_unused(project):
     lines = "- The fax gateway is in `fax/send.py`.\n- Never edit `fax/send.py`.\n- Prices are in `shop.py`.\n"
-    commit(project.root, {"AGENTS.md": lines, "fax/send.py": "", "shop.py": ""}, date="2026-02-01T00:00:00Z")
+    scoped = {"fax/AGENTS.md": "- Faxes go out at night.\n"}
+    commit(project.root, {"AGENTS.md": lines, "fax/send.py": "", "shop.py": ""} | scoped, date="2026-02-01T00:00:00Z")
     idle, busy = decisions.remember(project, "Telex numbers have six digits."), decisions.remember(project, CENTS)
     common = {"timestamp": busy.naive_time.replace(year=2900, day=1), "agent": "codex", "trigger": "prompt"}
     recalls = [Injection(injection_id=n, session_id=str(n), memory_id=busy.memory_id, **common) for n in range(30)]

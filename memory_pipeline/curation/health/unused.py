@@ -33,6 +33,8 @@ def unused(evidence: Evidence) -> Iterator[HealthFinding]:
             detail = f"It is in no instruction file, and none of the last {idle} sessions recalled it. Dismiss it."
             yield subject.finding("unused", detail)
             continue
+        if row.file and row.region:
+            continue  # It is loaded only for work in its region, so while that is quiet it costs nothing.
         named = [path for r in prose_references(row.text) if r.form == "path" for path in tracked.ending_in(r.name)]
         # A rule that says to leave a file alone is at work when nobody touches it.
         about = [row.region] if row.region else [] if DIRECTIVE.search(row.text) else named
