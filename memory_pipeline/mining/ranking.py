@@ -9,6 +9,8 @@ from memory_pipeline.store.tables.memories import Memory, Shard, Status
 
 _HALF_LIFE_DAYS = 90
 _LEAST_CONFIDENCE = 0.35
+# Below this, a lone quotation with a "should" or a "not" in it is nearly always about the task at hand.
+_LEAST_FOR_ONE_QUOTATION = 0.5
 CANDIDATE_STRENGTH = 0.33
 """What a miner gives a line that is true, but not worth room in an instruction file."""
 # With no model the line is the best quotation, and other sightings cannot mend its wording.
@@ -45,7 +47,10 @@ def judged_worth(verdict: float, shards: Sequence[Shard]) -> float:
 
 def has_enough_evidence(shards: Sequence[Shard], worth: float) -> bool:
     stated_outright = any(shard.outright and shard.kind in ("rule", "decision") for shard in shards)
-    return worth >= _LEAST_CONFIDENCE and (stated_outright or len({shard.witness_id for shard in shards}) > 1)
+    if len({shard.witness_id for shard in shards}) > 1:
+        return worth >= _LEAST_CONFIDENCE
+    only_quoted = all(shard.tier == "builtin" for shard in shards)
+    return stated_outright and worth >= (_LEAST_FOR_ONE_QUOTATION if only_quoted else _LEAST_CONFIDENCE)
 
 
 def score(memory: Memory, shards: Sequence[Shard], worth: float, now: datetime | None) -> float:

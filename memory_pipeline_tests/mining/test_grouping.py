@@ -45,6 +45,11 @@ def test_rewordings_become_one_memory_that_outranks_a_single_sighting(project):
     assert (second["shards"], second["status"]) == (["shard-2"], "proposed")
 
 
+def test_a_doubtful_lone_quotation_is_only_a_candidate(project):
+    [memory] = memories_of(project, said(1, "The button should not be blue.", outright=True, strength=0.4))
+    assert memory["status"] == "candidate"
+
+
 def test_one_family_of_sessions_is_one_witness(project):
     text = "The importer drops rows that have no date."
     [memory] = memories_of(project, said(1, text, kind="fact"), said(2, text, kind="fact", witness_id="session-1"))
