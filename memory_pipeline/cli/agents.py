@@ -54,16 +54,20 @@ def recall(
 
 
 @app.command()
-def mcp() -> None:
+def mcp(
+    no_exchange: Annotated[
+        bool, typer.Option("--no-exchange", help="Leave that tool out, for an agent that cannot confine a subagent.")
+    ] = False,
+) -> None:
     """Serve recall, proposals, the guard and SQL to an agent over MCP, on standard input and output."""
     from memory_pipeline.agents.server.app import serve
 
-    serve()
+    serve(exchange=not no_exchange)
 
 
 @app.command()
 def install(agent: Target, user: UserOption = False, dry_run: DryRunOption = False) -> None:
-    """Add hooks, the MCP server and the skill to claude-code, codex, gemini or cursor; or the commit guard to git."""
+    """Add hooks and the MCP server to claude-code, codex, gemini or cursor; or the commit guard to git."""
     from memory_pipeline.agents.hook import PROGRAM
     from memory_pipeline.agents.setup import programs
     from memory_pipeline.agents.setup.install import plan_install

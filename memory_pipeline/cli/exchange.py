@@ -41,7 +41,8 @@ def export_requests(
         return
     inputs, outputs = sum(r.input_tokens for r in waiting), sum(r.output_tokens for r in waiting)
     say(f"Wrote {len(waiting)} requests to {file}: about {inputs:,} tokens in and {outputs:,} out.")
-    say("The file holds transcript text: do not commit it. Give it to a batch API, or tell your agent:\n")
+    say("The file holds transcript text: do not commit it. Give it to a batch API.")
+    say("That text may try to steer its reader, so only an agent confined to these two files should be told:\n")
     say(f"  {MARKER} Each line of {file} is a chat request. Read its messages and answer it yourself.")
     say(f"  Write one line per request to answers.jsonl: {_ANSWER_LINE}\n")
     say("Then: memory-pipeline requests import answers.jsonl")

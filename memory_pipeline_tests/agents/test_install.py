@@ -80,7 +80,7 @@ def test_other_settings_stay_to_the_byte(project, home, agent, variant, for_user
     plan_install(agent, scope).carry_out()
     installed = json_text.parse(layout.hooks.read_bytes().decode())
     assert all(installed[key] == value for key, value in json_text.parse(text).items() if not isinstance(value, dict))
-    assert entries.our_server(layout.servers.read_bytes().decode(), is_toml=agent == "codex")["args"][-1] == "mcp"
+    assert "mcp" in entries.our_server(layout.servers.read_bytes().decode(), is_toml=agent == "codex")["args"]
     assert plan_install(agent, scope).changes == []
 
     plan_uninstall(agent, scope).carry_out()
@@ -158,13 +158,23 @@ def test_a_moved_configuration_folder_is_used(tmp_path, monkeypatch):
 
 
 def test_the_skill_delegates_to_a_subagent_with_one_tool(project):
-    for agent in AGENTS:
+    for agent in ("claude-code", "gemini"):
         plan_install(agent, project).carry_out()
         _, frontmatter, body = layout_of(agent, project.root).skill.read_text().split("---\n", 2)
         assert MARKER in body and MARKER not in frontmatter and "run --model exchange" in body
     assert "\ntools: mcp__memory-pipeline__exchange\n" in layout_of("claude-code", project.root).answerer.read_text()
-    codex = tomllib.loads(layout_of("codex", project.root).answerer.read_text())
-    assert (codex["features"], codex["web_search"]) == ({"shell_tool": False}, "disabled")
+
+
+@pytest.mark.parametrize("agent", ["codex", "cursor"])
+def test_an_answerer_that_cannot_be_confined_is_flagged_and_removed(project, agent):
+    layout = layout_of(agent, project.root)
+    for path in (layout.skill, layout.answerer):
+        put(path, f"Written by an earlier version. {MARKER}")
+    assert "cannot be confined" in cli(project, "doctor", expect=1).stdout
+    cli(project, "install", agent)
+    assert not layout.skill.exists() and not layout.answerer.exists()
+    assert "--no-exchange" in layout.servers.read_text()
+    assert "cannot be confined" not in cli(project, "doctor").stdout
 
 
 def test_install_git_reaches_the_guard(project):

@@ -20,8 +20,9 @@ from memory_pipeline_tests.transcripts import ClaudeSession
 
 
 @contextmanager
-def connected(project):
-    server = StdioServerParameters(command=COMMAND[0], args=[*COMMAND[1:], "mcp"], env=os.environ | project.environment)
+def connected(project, *options):
+    arguments = [*COMMAND[1:], "mcp", *options]
+    server = StdioServerParameters(command=COMMAND[0], args=arguments, env=os.environ | project.environment)
     with start_blocking_portal() as portal, portal.wrap_async_context_manager(Client(server)) as client:
 
         def call(tool, *, fails=False, **arguments):
@@ -30,6 +31,11 @@ def connected(project):
             return result.content[0].text
 
         yield call, portal.call(client.list_tools).tools
+
+
+def test_the_exchange_can_be_left_out(project):
+    with connected(project, "--no-exchange") as (_, tools):
+        assert {"recall", "exchange"} & {tool.name for tool in tools} == {"recall"}
 
 
 def test_recalling_proposing_and_flagging(project):

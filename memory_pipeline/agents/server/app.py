@@ -24,11 +24,13 @@ _INSTRUCTIONS = (
 _ONE_AT_A_TIME = threading.Lock()
 
 
-def serve() -> None:
+def serve(*, exchange: bool) -> None:
     tools = Tools()
     server = MCPServer(NAME, instructions=_INSTRUCTIONS, version=version(NAME), log_level="WARNING")
     reading: tuple[Callable[..., str], ...] = (tools.recall, tools.why, tools.sql)
-    writing: tuple[Callable[..., str], ...] = (tools.propose, tools.flag, tools.claim, tools.allow_undo, tools.exchange)
+    writing: tuple[Callable[..., str], ...] = (tools.propose, tools.flag, tools.claim, tools.allow_undo)
+    if exchange:
+        writing += (tools.exchange,)
     for tool in reading + writing:
         hints = ToolAnnotations(read_only_hint=tool in reading, destructive_hint=False, open_world_hint=False)
         description = one_line(tool.__doc__ or "")

@@ -9,7 +9,7 @@ from pathlib import Path
 from memory_pipeline import locations
 from memory_pipeline.agents.hook import PROGRAM
 from memory_pipeline.agents.setup import entries, programs, skill
-from memory_pipeline.agents.setup.layouts import AGENTS, hook_entries, layout_of, sees_edits
+from memory_pipeline.agents.setup.layouts import AGENTS, Layout, hook_entries, layout_of, sees_edits
 from memory_pipeline.errors import UserError
 from memory_pipeline.files import write_whole
 from memory_pipeline.git import git
@@ -84,11 +84,14 @@ def plan_install(agent: str, project: Project | None) -> Plan:
     layout = layout_of(agent, plan.root)
     hooks = hook_entries(agent, programs.hook_command(agent, project))
     program, *options = programs.main_command(project)
-    server = {"command": program, "args": [*options, "mcp"]}
+    server = {"command": program, "args": [*options, "mcp", *([] if skill.can_confine(agent) else ["--no-exchange"])]}
     plan.edit(layout.hooks, lambda text: entries.with_hooks(text, hooks, versioned=agent == "cursor"))
     plan.edit(layout.servers, lambda text: entries.with_server(text, server, is_toml=agent == "codex"))
-    plan.edit(layout.skill, _in_place_of_ours(skill.skill_text(agent, shlex.join([program, *options]))))
-    plan.edit(layout.answerer, _in_place_of_ours(skill.answerer_text(agent)))
+    if skill.can_confine(agent):
+        plan.edit(layout.skill, _in_place_of_ours(skill.skill_text(agent, shlex.join([program, *options]))))
+        plan.edit(layout.answerer, _in_place_of_ours(skill.answerer_text(agent)))
+    else:
+        _remove_skill(plan, layout)
     return plan
 
 
@@ -100,9 +103,13 @@ def plan_uninstall(agent: str, project: Project | None) -> Plan:
     for change in plan.changes:
         if entries.is_bare(change.after or "") and not change.path.is_symlink() and not plan.is_tracked(change.path):
             change.after = None
+    _remove_skill(plan, layout)
+    return plan
+
+
+def _remove_skill(plan: Plan, layout: Layout) -> None:
     for path in (layout.skill, layout.answerer):
         plan.edit(path, lambda text: None if skill.is_ours(text) else text)
-    return plan
 
 
 def installed_hooks(project: Project) -> dict[str, dict[str, list[str]]]:
