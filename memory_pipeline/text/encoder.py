@@ -17,6 +17,7 @@ from memory_pipeline.store.tables.bookkeeping import Embedding
 from memory_pipeline.text.ids import content_id
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
+REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
 FOLDER_VARIABLE = "MEMORY_PIPELINE_ENCODER"
 DIMENSIONS = 384
 _WEIGHTS, _TOKENIZER = "onnx/model_quantized.onnx", "tokenizer.json"
@@ -65,13 +66,13 @@ def _folder() -> Path:
 
 
 def _download(name: str, folder: Path) -> None:
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    os.environ["HF_HUB_DISABLE_XET"] = "1"  # That client keeps a cache and logs in the home folder.
     from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
 
     try:
         # With no network this fails at once, where the download would try again for half a minute.
-        get_hf_file_metadata(hf_hub_url(MODEL, name), token=False)
-        hf_hub_download(MODEL, name, local_dir=folder, token=False)
+        get_hf_file_metadata(hf_hub_url(MODEL, name, revision=REVISION), token=False)
+        hf_hub_download(MODEL, name, revision=REVISION, local_dir=folder, token=False)
     except Exception as error:
         raise UserError(
             f"The embedding model {MODEL} (23 MB) is not in {folder} and could not be downloaded from Hugging Face "
@@ -83,7 +84,7 @@ def _download(name: str, folder: Path) -> None:
 def onnx_session(path: Path) -> Any:
     import onnxruntime
 
-    onnxruntime.disable_telemetry_events()
+    onnxruntime.disable_telemetry_events()  # Windows' own tracing does not heed ORT_DISABLE_TELEMETRY.
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     return onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
