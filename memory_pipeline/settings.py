@@ -38,6 +38,12 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         dict[str, tuple[Annotated[float, Meta(ge=0)], Annotated[float, Meta(ge=0)]]],
         Meta(description="By model, US dollars per million tokens in and out, in place of litellm's list"),
     ] = msgspec.field(default_factory=dict)
+    model_context: Annotated[
+        Annotated[int, Meta(ge=1024)] | None, Meta(description="A local model's context in tokens; else it is asked")
+    ] = None
+    endpoints: Annotated[
+        dict[str, dict[str, str]], Meta(description="By model, the endpoint variables that were set when it was saved")
+    ] = msgspec.field(default_factory=dict)
     root_budget: Annotated[int, Meta(ge=1, description="The most lines in the root draft")] = 50
     recent_days: Annotated[float, Meta(gt=0, description="For how many days the guard protects a change")] = 14
     lease_minutes: Annotated[float, Meta(gt=0, description="How long an idle session keeps its leases")] = 30
@@ -49,6 +55,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         float, Meta(ge=0, le=24 * 365, description="How long a session must be idle before a run exports it")
     ] = 24.0
     scheduler: Annotated[str | None, Meta(description="The Dask scheduler whose workers read transcripts")] = None
+
+    @property
+    def models(self) -> list[str]:
+        return sorted({model for model in (self.model, self.extract_model, self.screen_model) if model})
 
     def __post_init__(self) -> None:
         # Locations are saved, stored with each session and printed.

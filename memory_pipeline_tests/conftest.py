@@ -19,6 +19,7 @@ _OUTSIDE_SETTINGS = (
     "DAGSTER_",
     "GIT_",
 )
+_OF_MODELS = ("_API_KEY", "_API_BASE", "_BASE_URL")
 
 
 def pytest_configure(config):
@@ -31,7 +32,7 @@ def isolated_environment(tmp_path_factory):
     """No test sees the real home folder, an agent's settings or a key."""
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            if (name.startswith(_OUTSIDE_SETTINGS) or name.endswith("_API_KEY")) and name != encoder.FOLDER_VARIABLE:
+            if (name.startswith(_OUTSIDE_SETTINGS) or name.endswith(_OF_MODELS)) and name != encoder.FOLDER_VARIABLE:
                 patch.delenv(name)
         patch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
         patch.setenv("GIT_CONFIG_NOSYSTEM", "1")

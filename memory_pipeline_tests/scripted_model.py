@@ -58,6 +58,8 @@ class Server(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.script = sensible
         self.received = []
+        self.pages = {}
+        """By path, what the server tells of itself."""
         self.url = f"http://127.0.0.1:{self.server_port}"
 
     def __enter__(self):
@@ -69,7 +71,7 @@ class Server(ThreadingHTTPServer):
         self.server_close()
 
     def point_at(self, monkeypatch):
-        for provider in ("OPENAI", "ANTHROPIC", "TYPESAFE"):
+        for provider in ("OPENAI", "ANTHROPIC", "TYPESAFE", "GEMINI", "GROQ", "OLLAMA", "LITELLM_PROXY"):
             monkeypatch.setenv(f"{provider}_API_BASE", self.url)
             monkeypatch.setenv(f"{provider}_API_KEY", "made-up-key-0123")
         monkeypatch.setenv("OPENAI_BASE_URL", self.url)
@@ -77,10 +79,18 @@ class Server(ThreadingHTTPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self._send(self.server.pages.get(self.path, (404, {})))
+
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.received.append(body)
-        reply = self.server.script(body)
+        if self.path == "/api/show":
+            self.do_GET()
+        else:
+            self.server.received.append(body)
+            self._send(self.server.script(body))
+
+    def _send(self, reply):
         status, content, *headers = reply if isinstance(reply, tuple) else (200, reply)
         payload = content.encode() if isinstance(content, str) else json.dumps(content).encode()
         with suppress(ConnectionError):  # The client may have timed out.

@@ -69,7 +69,8 @@ def show(
         say(f"\n{source(citation)} · session {citation['session_id']} · message {citation['message_id']}")
         say_wrapped(f"“{citation['quote']}”", "  ")
     for call in model_calls:
-        say(f"\nCall {call['call_id']} · {call['stage']} · {call['model']} · ${call['cost_usd'] or 0:.4f}")
+        cost = "price unknown" if call["cost_usd"] is None else f"${call['cost_usd']:.4f}"
+        say(f"\nCall {call['call_id']} · {call['stage']} · {call['model']} · {cost}")
         if calls:
             say(f"--- prompt\n{call['prompt']}\n--- reply\n{call['response']}")
     if model_calls and not calls:

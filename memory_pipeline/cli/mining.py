@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 _DAY = ["%Y-%m-%d"]
+_MODEL_SETTINGS = ("model", "extract_model", "screen_model")
 
 
 @app.command()
@@ -52,6 +53,7 @@ def run(
 ) -> None:
     """Mine this repository's transcripts and print the best proposals."""
     from memory_pipeline.cli.running import run_pipeline
+    from memory_pipeline.llm import endpoints
     from memory_pipeline.settings import load_settings, save_setting
     from memory_pipeline.sources.remote import anchored
 
@@ -72,9 +74,13 @@ def run(
     settings = load_settings(project, overrides)
     if settings.since and settings.until and settings.since > settings.until:
         raise UserError(f"--since {settings.since} is after --until {settings.until}. Swap them.")
+    named = [overrides[name] for name in _MODEL_SETTINGS if name in overrides]
     if save:
         for name, value in overrides.items():
             save_setting(project, name, value)
+        _save_endpoints(project, named)
+    if named:
+        settings = load_settings(project, overrides | {"endpoints": endpoints.renewed(load_settings(project), named)})
     if dry_run:
         _print_estimate(project, settings, as_json=as_json)
     else:
@@ -117,6 +123,8 @@ def settings(
         if name == "export_to" and words:
             value = anchored(" ".join(words))
         save_setting(project, name, None if unset else value)
+        if name in _MODEL_SETTINGS:
+            _save_endpoints(project, [] if unset else [str(value)])
     print_rows(describe_settings(project, name), as_json=as_json)
 
 
@@ -161,6 +169,15 @@ def schedule(
         serve_schedule(project)
     else:
         say(service.install(project))
+
+
+def _save_endpoints(project: Project, models: list[str]) -> None:
+    from memory_pipeline.llm import endpoints
+    from memory_pipeline.settings import load_settings
+
+    endpoints.save(project, models)
+    for model in dict.fromkeys(models):
+        typer.echo(endpoints.describe(model, load_settings(project)), err=True)
 
 
 def _print_estimate(project: Project, settings: "Settings", *, as_json: bool) -> None:

@@ -68,7 +68,8 @@ def _print_results(project: Project, *, changed: bool) -> None:
         spent = db.value("SELECT sum(cost_usd) FROM llm_calls")
     if not changed:
         say("Nothing has changed since the last run.")
-    say(f"Sessions: {sessions:,}. People: {people:,}." + (f" Spent on models in all: ${spent:.2f}." if spent else ""))
+    cost = f" Model calls with a known price, in all: ${spent:.2f}." if spent else ""
+    say(f"Sessions: {sessions:,}. People: {people:,}.{cost}")
     print_proposals(project, _SHOWN)
     if findings:
         say(f"\nFindings on the instructions that you have: {findings}. The report opens with them.")

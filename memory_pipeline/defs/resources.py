@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import dagster as dg
 
 from memory_pipeline.forgetting.withdrawals import before_run
+from memory_pipeline.llm.cut_prompts import discard_cut_answers
 from memory_pipeline.project import Project
 from memory_pipeline.settings import Settings, load_settings
 from memory_pipeline.stage import Outcome, Progress, StageContext, no_progress
@@ -26,6 +27,7 @@ class ActiveRun:
 def active_run(project: Project, settings: Settings, progress: Progress = no_progress) -> Iterator[ActiveRun]:
     """Publishes at the end, unless a stage broke off: readers then keep the last complete results."""
     with warehouse.writing(project) as db:
+        discard_cut_answers(db)
         run = ActiveRun(StageContext(project, settings, db, progress))
         yield run
         if not run.unfinished:

@@ -11,11 +11,13 @@ from pathlib import Path
 
 from memory_pipeline.errors import UserError
 from memory_pipeline.files import write_whole
+from memory_pipeline.llm import endpoints
+from memory_pipeline.llm.prompts import EXCHANGE
 from memory_pipeline.project import Project
 from memory_pipeline.settings import load_settings
 from memory_pipeline.text.ids import content_id
 
-# What decides where transcripts and models are found. Keys are never written to a unit.
+# What decides where transcripts and the encoder are found. Keys are never written to a unit.
 _CARRIED_VARIABLES = (
     "PATH CLAUDE_CONFIG_DIR CODEX_HOME COPILOT_HOME CURSOR_CONFIG_DIR GEMINI_CLI_HOME XDG_DATA_HOME "
     "MEMORY_PIPELINE_ENCODER"
@@ -42,7 +44,8 @@ def install(project: Project) -> str:
         lines += ["It is running. `memory-pipeline ui` shows its runs, and `schedule --remove` ends it.", unit.hint]
     else:
         lines.append(f"It could not be started from here. Start it with: {' && '.join(map(shlex.join, unit.start))}")
-    if {settings.model, settings.extract_model, settings.screen_model} - {None, "exchange"}:
+    if models := [model for model in settings.models if model != EXCHANGE]:
+        lines += [endpoints.describe(model, settings) for model in models]
         lines.append(f"It does not see your shell's keys: put them, as NAME=value, in {project.dagster_home / '.env'}.")
     return "\n".join(filter(None, lines))
 

@@ -51,7 +51,7 @@ def close_stage(context: StageContext, stage: str, outcome: Outcome) -> None:
     """Withdraws the stage's requests that this run no longer wants, and adds its spending and backlog to `outcome`."""
     settings, db, this = context.settings, context.db, [stage, context.run_id]
     # A run without a model, such as a scheduled one, says nothing about what the exchange still needs.
-    if not (settings.model or settings.extract_model or settings.screen_model):
+    if not settings.models:
         return
     db.execute("UPDATE llm_requests SET withdrawn = true WHERE stage = ? AND run_id != ?", this)
     db.execute("DELETE FROM llm_backlog WHERE stage = ? AND run_id != ?", this)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from memory_pipeline.llm import provider
+from memory_pipeline.llm import endpoints, provider
 from memory_pipeline.llm.prompts import EXCHANGE
 from memory_pipeline.llm.replies import Result
 from memory_pipeline.llm.requests import Request
@@ -43,6 +43,8 @@ def price_of(model: str, settings: Settings) -> Price:
         return Price(*settings.prices[model])
     if model == EXCHANGE:
         return Price(0, 0, known=False)
+    if endpoints.is_local(model, settings):
+        return Price(0, 0)
     facts = provider.model_facts(model)
     if "input_cost_per_token" not in facts:
         return ASSUMED_PRICE
@@ -84,7 +86,7 @@ class Budget:
         )
         wanted = min(request.output_tokens * _OUTPUT_MARGIN + _REASONING_TOKENS, self._longest_reply)
         least = min(wanted, request.output_tokens * 2 + _SHORTEST_LIMIT) if squeeze else wanted
-        if dollars < 0 or affordable < least:
+        if (dollars < 0 and self.price.of(1, 1)) or affordable < least:
             return None
         reservation = Reservation(inputs, int(min(wanted, affordable)))
         self._take(reservation.input_tokens, reservation.output_tokens)

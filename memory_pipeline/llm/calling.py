@@ -10,8 +10,10 @@ from memory_pipeline.errors import UserError
 from memory_pipeline.llm import provider
 from memory_pipeline.llm.backlog import Unanswered
 from memory_pipeline.llm.budget import Budget, Reservation, assumed_price_note
+from memory_pipeline.llm.cut_prompts import CAUSE, was_cut
 from memory_pipeline.llm.replies import FailureKind, Result, record
 from memory_pipeline.llm.requests import Packer, Request
+from memory_pipeline.llm.window import window_of
 from memory_pipeline.stage import StageContext
 
 _TRIES: dict[FailureKind, int] = {"rate_limited": 5, "unavailable": 3, "timed_out": 2, "malformed": 2}
@@ -20,7 +22,9 @@ _PROVIDER_FAULTS: tuple[FailureKind, ...] = (*_BACK_OFF, "timed_out")
 # The same request would fail again, but a smaller one may fit, or leave out the item that is refused.
 _HALVE: tuple[FailureKind, ...] = ("cut_off", "too_long", "refused")
 _MOST_FAILURES_IN_A_ROW = 16
-FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 60.0
+FIRST_PAUSE = 1.0
+_CHECK_SETUP = "Check the model's name (litellm's, as in provider/model) and that its API key is in the environment"
+_ADD_CREDIT = "The account has no credit or quota left. Add some or wait until it is renewed, and run again"
 
 
 @dataclass(frozen=True)
@@ -42,12 +46,13 @@ class Caller:
     def __init__(self, context: StageContext, model: str, packer: Packer) -> None:
         self._context, self._model, self._packer = context, model, packer
         self._budget = Budget(context, model)
+        self._window = window_of(model, context.settings)
         self._queue: deque[_Job] = deque()
         self._flying: dict[Future[Result], tuple[_Job, Reservation]] = {}
         self._unanswered: dict[str, Unanswered] = {}
         self._failures: list[Result] = []
         """Those since the last good reply."""
-        self._setup_fault = ""
+        self._fatal: Result | None = None
         self._resume_at = 0.0
         self._answered = 0
         self._was_down = _last_failure(context, model).startswith(_PROVIDER_FAULTS)
@@ -65,11 +70,11 @@ class Caller:
             finally:
                 while self._flying:  # Interrupted, but these are paid for.
                     self._collect()
-        if self._setup_fault:
+        if self._fatal:
             raise UserError(
-                f"Cannot call {self._model}: {self._setup_fault}\nCheck the model's name (litellm's, as in "
-                "provider/model) and that its API key is in the environment, or use --model exchange, which needs no "
-                "key. Answers so far are kept."
+                f"Cannot call {self._model}: {self._fatal.cause}\n"
+                f"{_ADD_CREDIT if self._fatal.out_of_quota else _CHECK_SETUP}, or use --model exchange, which needs "
+                "no key. Answers so far are kept."
             )
         if self._stopped:
             left = Unanswered("stopped", self._failures[-1].failure or "")
@@ -79,7 +84,7 @@ class Caller:
 
     @property
     def _stopped(self) -> bool:
-        return bool(self._setup_fault) or len(self._failures) >= _MOST_FAILURES_IN_A_ROW
+        return bool(self._fatal) or len(self._failures) >= _MOST_FAILURES_IN_A_ROW
 
     def _launch(self, pool: ThreadPoolExecutor) -> bool:
         """Starts what may start. False when nothing is in flight even so."""
@@ -90,9 +95,11 @@ class Caller:
                     break
                 sleep(pause)
             request = self._queue[0].request
-            if reservation := self._budget.reserve(request, squeeze=not self._flying):
-                limit = reservation.output_tokens
-                future = pool.submit(provider.call, self._model, request, limit, settings.call_timeout)
+            if not self._window.holds(request) and (halves := self._packer.halves(request)):
+                self._queue.popleft()
+                self._queue.extendleft(map(_Job, reversed(halves)))
+            elif reservation := self._budget.reserve(request, squeeze=not self._flying):
+                future = pool.submit(self._call, request, reservation.output_tokens)
                 self._flying[future] = (self._queue.popleft(), reservation)
             elif self._budget.untouched and (halves := self._packer.halves(request)):
                 self._queue.popleft()  # Larger than the whole cap: no later run could afford it either.
@@ -100,6 +107,15 @@ class Caller:
             else:
                 break
         return bool(self._flying)
+
+    def _call(self, request: Request, affordable: int) -> Result:
+        window, timeout = self._window, self._context.settings.call_timeout
+        result = provider.call(self._model, request, window.reply_limit(request, affordable), timeout, window.options)
+        unpriced = not (self._budget.price.known and self._budget.price.input)
+        filled = unpriced and result.input_tokens >= window.tokens - 1
+        if filled or ("messages" in request.body and was_cut(request.text, result.input_tokens, unpriced=unpriced)):
+            return replace(result, failure="too_long", cause=CAUSE, entries=())
+        return result
 
     def _collect(self) -> None:
         for future in wait(self._flying, return_when=FIRST_COMPLETED).done:
@@ -123,14 +139,18 @@ class Caller:
                 self._answered += len(job.request.slots)
 
     def _recover(self, job: _Job, failure: FailureKind, result: Result, call_id: str) -> None:
+        if failure == "too_long":
+            self._window.learn(job.request, result.input_tokens)
         if failure == "setup":
-            self._setup_fault = result.cause
+            self._fatal = result
         elif job.tries < _TRIES.get(failure, 1) and not (self._was_down and failure in _PROVIDER_FAULTS):
             self._queue.appendleft(job)
             if failure in _BACK_OFF:
-                pause = min(result.retry_after or FIRST_PAUSE * 2 ** (job.tries - 1), _LONGEST_PAUSE)
+                pause = min(result.retry_after or FIRST_PAUSE * 2 ** (job.tries - 1), provider.LONGEST_WAIT)
                 self._resume_at = max(self._resume_at, monotonic() + pause)
         elif failure in _HALVE and (halves := self._packer.halves(job.request)):
             self._queue.extendleft(map(_Job, reversed(halves)))
+        elif failure == "rate_limited" and "quota" in result.cause.lower() and len(self._failures) >= job.tries:
+            self._fatal = replace(result, out_of_quota=True)  # Waiting has not helped, and nothing else got through.
         else:
             self._unanswered |= {slot.key: Unanswered("failed", failure, call_id) for slot in job.request.slots}

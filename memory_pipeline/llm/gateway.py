@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic
 
-from memory_pipeline.llm import exchange
+from memory_pipeline.llm import endpoints, exchange
 from memory_pipeline.llm.backlog import Unanswered, note_backlog, round_is_held
 from memory_pipeline.llm.budget import price_of
 from memory_pipeline.llm.calling import Caller
@@ -47,7 +47,8 @@ def ask(
     elif missing and model == EXCHANGE:
         unanswered = exchange.enqueue(context, task.name, packer, missing)
     elif missing:
-        unanswered = Caller(context, model, packer).run(list(packer.pack(missing)))
+        with endpoints.in_force(model, context):
+            unanswered = Caller(context, model, packer).run(list(packer.pack(missing)))
         cached |= _cached(context, missing)
     if not context.dry_run:
         note_backlog(context, task.name, unanswered.values())

@@ -14,6 +14,15 @@ from memory_pipeline.llm.requests import Request
 _NO_KEY = re.compile(r"api[ _-]?key|credentials", re.IGNORECASE)
 _CLASS_NAMES = re.compile(r"\A(?:litellm\.\w+: (?:\w+Error: )?)+")
 _LONGEST_CAUSE = 300
+_TOO_LARGE = re.compile(r"too large|max_tokens_exceeded|exceed\w* .{0,30}context|context (length|size|window)", re.I)
+_NO_CREDIT = re.compile(
+    r"insufficient[ _](quota|balance|credit|funds)|credit balance|(out of|no|available|more) credits|billing_"
+    r"|(spend|spending|usage|hard) (limit|cap)|budget.{0,20}exceeded|per[ _-]?(day|month)|limit: 0\b",
+    re.I,
+)
+_DELAY = re.compile(r"(?:retryDelay\W+|(?:retry|try again) in )(\d+(?:\.\d+)?)s", re.I)
+LONGEST_WAIT = 300.0
+"""A limit that lifts later than this, in seconds, is a spent quota."""
 
 
 @cache
@@ -37,7 +46,18 @@ def model_facts(model: str) -> dict[str, Any]:
     return dict(listed.get(model, {}))
 
 
-def call(model: str, request: Request, max_tokens: int, timeout: float) -> Result:
+def provider_of(model: str) -> str:
+    """As litellm names it; empty if it knows none."""
+    prefix, slash, _ = _in_full(model).partition("/")
+    if slash:
+        return prefix
+    try:
+        return str(_litellm().get_llm_provider(model)[1])
+    except _litellm().BadRequestError:
+        return ""
+
+
+def call(model: str, request: Request, max_tokens: int, timeout: float, extra: dict[str, Any]) -> Result:
     """One try. Retries are the caller's, so that each is logged and counts against the cap."""
     litellm = _litellm()
     started = time.monotonic()
@@ -49,9 +69,12 @@ def call(model: str, request: Request, max_tokens: int, timeout: float) -> Resul
             # Reasoning is billed as output, and these tasks need little of it.
             effort = {"reasoning_effort": "low"} if model_facts(model).get("supports_reasoning") else {}
             options = {"max_tokens": max_tokens, "timeout": timeout, "max_retries": 0, "drop_params": True} | effort
-            result = read_completion(request, _as_sent(litellm.completion(model=model, **request.body, **options)))
+            response = litellm.completion(model=model, **request.body, **options, **extra)
+            result = read_completion(request, _as_sent(response))
     except Exception as error:  # litellm passes on each provider's own exceptions beside its own.
-        result = Result(failure=_kind(error), cause=_cause(error), retry_after=_retry_after(error))
+        spent = _is_out_of_quota(error)
+        kind = "setup" if spent else _kind(error)
+        result = Result(failure=kind, cause=_cause(error), retry_after=_retry_after(error), out_of_quota=spent)
     return replace(result, seconds=round(time.monotonic() - started, 3))
 
 
@@ -68,17 +91,27 @@ def _as_sent(response: Any) -> dict[str, Any]:
     return body
 
 
+def _is_out_of_quota(error: Exception) -> bool:
+    status, text, delay = getattr(error, "status_code", None), str(error), _retry_after(error)
+    if status == 402 or (status == 429 and delay > LONGEST_WAIT):
+        return True
+    if status not in (400, 403, 429) or _TOO_LARGE.search(text):
+        return False
+    # Gemini's limits per minute speak of the quota in OpenAI's words, but come with a delay.
+    return bool(_NO_CREDIT.search(text) or (not delay and "exceeded your current quota" in text))
+
+
 def _kind(error: Exception) -> FailureKind:
     litellm, status, text = _litellm(), getattr(error, "status_code", None), str(error)
     if isinstance(error, litellm.Timeout):
         return "timed_out"
     if isinstance(error, litellm.ContentPolicyViolationError):
         return "refused"
-    if isinstance(error, litellm.ContextWindowExceededError) or status == 413 or "max_tokens_exceeded" in text:
+    if isinstance(error, litellm.ContextWindowExceededError) or status == 413 or _TOO_LARGE.search(text):
         return "too_long"
     if status == 429:
-        return "setup" if "insufficient_quota" in text else "rate_limited"
-    if status in (401, 402, 403, 404) or _NO_KEY.search(text) or "LLM Provider NOT provided" in text:
+        return "rate_limited"
+    if status in (401, 403, 404) or _NO_KEY.search(text) or "LLM Provider NOT provided" in text:
         return "setup"
     return "rejected" if status in (400, 422) else "unavailable"
 
@@ -94,4 +127,5 @@ def _cause(error: Exception) -> str:
 def _retry_after(error: Exception) -> float:
     headers = getattr(error, "litellm_response_headers", None) or {}
     seconds = str(headers.get("retry-after", ""))
-    return float(seconds) if seconds.isdecimal() else 0.0
+    in_body = _DELAY.findall(str(error))
+    return max(map(float, [*in_body, seconds if seconds.replace(".", "", 1).isdecimal() else 0]))

@@ -30,6 +30,7 @@ class Result:
     failure: FailureKind | None = None
     cause: str = ""
     retry_after: float = 0.0
+    out_of_quota: bool = False
     seconds: float = 0.0
 
 

@@ -159,18 +159,20 @@ def test_a_refused_key_is_not_repeated(server, new_run):
 
 @pytest.mark.parametrize(("prices", "dollars"), [({MODEL: (4, 20)}, (4, 20)), ({}, (15, 75))], ids=["known", "unknown"])
 def test_the_cap_holds_at_the_worst_and_the_next_run_goes_on(server, new_run, prices, dollars):
+    model = MODEL if prices else "litellm_proxy/scripted"
+
     def spendthrift(body):
         return scoring(body) | {"usage": {"prompt_tokens": 400, "completion_tokens": body["max_tokens"]}}
 
     server.script = spendthrift
     for _ in range(10):
         already = len(server.received)
-        answers = ask(run := new_run(max_cost=0.35, prices=prices), TASK, MODEL, items(*range(40)))
+        answers = ask(run := new_run(max_cost=0.35, prices=prices), TASK, model, items(*range(40)))
         assert 0 < sum(400 * dollars[0] + b["max_tokens"] * dollars[1] for b in server.received[already:]) <= 0.35e6
         if "cap" not in scores(answers):
             break
         # Another stage of the same run gets only what is left.
-        assert scores(ask(run, replace(tasks.SCREEN_REPLIES, reply_tokens=2000), MODEL, items(99))) == ["cap"]
+        assert scores(ask(run, replace(tasks.SCREEN_REPLIES, reply_tokens=2000), model, items(99))) == ["cap"]
     assert already and scores(answers) == list(range(40)) and len(server.received) == 10
 
 

@@ -14,13 +14,14 @@ import msgspec
 from memory_pipeline.agents.hook import PROGRAM
 from memory_pipeline.agents.protocols import EVENTS
 from memory_pipeline.agents.session_end import RUN_LOG
-from memory_pipeline.agents.setup import entries, programs
+from memory_pipeline.agents.setup import entries, programs, skill
 from memory_pipeline.agents.setup.install import read_settings
 from memory_pipeline.agents.setup.layouts import AGENTS, Layout, layout_of
 from memory_pipeline.curation import ledger
 from memory_pipeline.errors import UserError
 from memory_pipeline.guard import log as logs
 from memory_pipeline.guard.git_install import installed
+from memory_pipeline.llm import endpoints
 from memory_pipeline.project import Project
 from memory_pipeline.recall import snapshot
 from memory_pipeline.recall.freshness import open_current
@@ -72,11 +73,12 @@ def _state(project: Project) -> Results:
 
 def _settings(project: Project) -> Results:
     settings = load_settings(project)
-    if models := sorted({settings.model or "", settings.extract_model or "", settings.screen_model or ""} - {""}):
-        yield "ok", f"Runs, background ones too, use {', '.join(models)} and spend at most ${settings.max_cost:g} each."
+    if models := settings.models:
+        yield "ok", f"Runs, background ones too, use {', '.join(models)}, with a cap of ${settings.max_cost:g} each."
     else:
-        stays = "" if settings.export_to or settings.scheduler else " and no transcript text leaves this machine"
-        yield "ok", f"No model is named, so runs are free{stays}."
+        yield "ok", "No model is saved, so a run calls one only if its options name one."
+    for model in models:
+        yield "ok" if endpoints.is_settled(model, settings) else "warning", endpoints.describe(model, settings)
     if settings.export_to:
         yield "ok", f"Runs export your redacted sessions to {settings.export_to}."
     if settings.scheduler:
@@ -141,12 +143,17 @@ def _installation(agent: str, root: Path | None, flag: str) -> Results:
         hooks = entries.our_hooks(read_settings(path, root) or "")
         path = layout.servers
         server = entries.our_server(read_settings(path, root) or "", is_toml=agent == "codex")
+        path = layout.answerer
+        unconfined = not skill.can_confine(agent) and skill.is_ours(read_settings(path, root) or "")
     except (ValueError, RecursionError) as error:
         yield "problem", f"Cannot use {path}: {error}. Mend it."
         return
+    repair = f"Run `memory-pipeline install {agent}{flag}`."
+    if unconfined:
+        yield "problem", f"The subagent {layout.answerer} reads transcripts and cannot be confined. {repair}"
+        return
     if not hooks and not server:
         return
-    repair = f"Run `memory-pipeline install {agent}{flag}`."
     named = {programs.words_of(command)[0] for command in hooks.values()}
     if gone := sorted(name for name in named | {_command_of(server)} - {""} if not shutil.which(name)):
         yield "problem", f"{gone[0]} is installed there but no longer exists. {repair}"
@@ -155,7 +162,8 @@ def _installation(agent: str, root: Path | None, flag: str) -> Results:
     elif others := sorted(named - {programs.program(PROGRAM)}):
         yield "warning", f"Its hooks run another installation, {others[0]}. {repair}"
     else:
-        yield "ok", f"Hooks in {layout.hooks}, the MCP server in {layout.servers}, and the skill."
+        with_skill = ", with the skill" if skill.can_confine(agent) else ""
+        yield "ok", f"Hooks in {layout.hooks} and the MCP server in {layout.servers}{with_skill}."
 
 
 def _command_of(server: object) -> str:
@@ -164,7 +172,9 @@ def _command_of(server: object) -> str:
 
 def _missing(agent: str, layout: Layout, events: set[str], server: object) -> list[str]:
     parts = {f"the {event} hook": event in events for event in EVENTS[agent]}
-    parts |= {"the MCP server": bool(server), "the skill": layout.skill.exists() and layout.answerer.exists()}
+    parts["the MCP server"] = bool(server)
+    if skill.can_confine(agent):
+        parts["the skill"] = layout.skill.exists() and layout.answerer.exists()
     return [part for part, present in parts.items() if not present]
 
 

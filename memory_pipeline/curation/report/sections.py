@@ -173,7 +173,7 @@ def about_the_run(db: Database) -> Section:
     lead = (
         f"The model calls so far whose price is known cost ${cost:.2f} at list price."
         if spent
-        else "No model has been called, so nothing was spent."
+        else "No model call is on record. An exported request counts once its answer is imported."
     )
     notes = findings.unfinished_work(db) or ["Every transcript was read, and nothing is waiting."]
     return Section(

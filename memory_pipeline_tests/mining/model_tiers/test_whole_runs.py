@@ -125,3 +125,34 @@ def test_the_baseline_makes_one_call_a_session(server, team):
         baseline = run_baseline(StageContext(team, load_settings(team, {"model": MODEL}), db), MODEL)
     assert len(server.received) == len(RULES)
     assert [shard.text for shard in baseline.shards] == [f"{rule.capitalize()}." for rule in RULES]
+
+
+def test_no_credit_fails_the_run_and_nothing_is_paid_for_twice(server, team):
+    broke = 400, {"error": {"message": "Your credit balance is too low."}}
+    server.script = lambda body: broke if task_of(body) == "judge" else sensible(body)
+    assert "no credit or quota" in cli(team, "run", "--model", MODEL, expect=1).stderr
+    server.script = sensible
+    assert asked(server, team) == {"judge", "summary"}
+
+
+def test_a_saved_model_keeps_its_endpoint_in_a_shell_that_names_none(server, team, monkeypatch):
+    assert server.url in cli(team, "settings", "model", MODEL).stderr
+    for name in ("OPENAI_API_BASE", "OPENAI_BASE_URL"):
+        monkeypatch.delenv(name)
+    assert server.url in cli(team, "doctor").stdout
+    cli(team, "run")
+    assert "judge" in map(task_of, server.received)
+
+
+def test_a_run_asks_again_what_was_answered_from_a_cut_prompt(server, team):
+    asked(server, team)
+    with warehouse.writing(team) as db:
+        db.execute(
+            """UPDATE llm_calls SET prompt = repeat('many words ', 3000), input_tokens = 4096, cost_usd = NULL
+               WHERE task IN ('extract_rules', 'judge')"""
+        )
+    server.received.clear()
+    cli(team, "run", "--model", MODEL)
+    assert set(map(task_of, server.received)) >= {"extract_rules", "judge"}
+    cited = "SELECT DISTINCT error FROM llm_calls WHERE call_id IN (SELECT call_id FROM shards)"
+    assert query(team, cited) == [{"error": None}]

@@ -25,8 +25,8 @@ export async function showCalls() {
   const spending = await get("spending");
   if (!spending.length) {
     const advice =
-      "Everything here came from the built-in tiers, and no transcript text left this machine. To have a model word the proposals, use `memory-pipeline run --model NAME`.";
-    return { element: empty("No model has been called", advice) };
+      "Calls appear here once their run has finished, and exchange requests once their answers are imported. Exported requests or sessions, and transcripts sent to a Dask cluster, are not recorded here. To have a model word the proposals, use `memory-pipeline run --model NAME`.";
+    return { element: empty("No model call is on record", advice) };
   }
   const total = (name) => spending.reduce((sum, row) => sum + row[name], 0);
   const cost = spending.some((row) => row.cost_usd == null) ? null : total("cost_usd");
@@ -43,7 +43,10 @@ export async function showCalls() {
   ];
   const element = h(
     "div.page",
-    heading("Model calls", "Everything that was sent to a model and what came back. Costs are at list price."),
+    heading(
+      "Model calls",
+      "The calls of finished runs and the answers imported, without exported requests that still wait. Calls that drew on a forgotten session have lost their text. Costs are at list price.",
+    ),
     figures([
       ["Calls", number(total("calls"))],
       ...usage({ input_tokens: total("input_tokens"), output_tokens: total("output_tokens"), cost_usd: cost }),
