@@ -18,9 +18,9 @@ app = typer.Typer()
 _COLUMNS = ("session_id", "started_at", "messages", "tool_calls", "first_prompt")
 _NONE_FOUND = "None of your agents has a session on this repository. `memory-pipeline doctor` checks the set-up."
 _CONTENTS = (
-    "Each holds your prompts, the agent's replies, commands, error output, file names, the working folder and the "
-    "branch, with secrets redacted. Other tool output stays here. `export --show ID` prints one as it would be sent; "
-    "`export --leave-out ID` keeps it here."
+    "Each holds your prompts, the agent's prose, outlines of commands and errors, file names, the working folder and "
+    "the branch, with secrets redacted. Code and tool output stay here. `export --show ID` prints one as it "
+    "would be sent; `export --leave-out ID` keeps it here."
 )
 
 
@@ -36,6 +36,10 @@ def export(
         list[str] | None, typer.Option(metavar="ID", help="Never export this session; withdraw it if it was.")
     ] = None,
     include: Annotated[list[str] | None, typer.Option(metavar="ID", help="Export a session that was left out.")] = None,
+    confirm: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FOLDER", help="Confirm that a folder's sessions, or one id, are this repository's."),
+    ] = None,
     show: Annotated[str | None, typer.Option(metavar="ID", help="Print a session as it would be sent.")] = None,
     list_all: Annotated[bool, typer.Option("--list", help="List your sessions and where each has gone.")] = False,
     as_json: JsonOption = False,
@@ -47,16 +51,16 @@ def export(
 
     project = Project.locate()
     settings = load_settings(project, {"export_to": destination} if destination else {})
-    # Leaving a session out must not be the occasion for sending the others.
-    location = destination or (settings.export_to if include or not leave_out else None)
-    if not (location or show or list_all or leave_out):
+    # Leaving a session out, or confirming one, must not be the occasion for sending the others.
+    location = destination or (settings.export_to if include or not (leave_out or confirm) else None)
+    if not (location or show or list_all or leave_out or confirm):
         raise UserError("Say where to export: `memory-pipeline export FOLDER`, or a URL such as s3://bucket/sessions.")
     with warehouse.locked(project):
         job = Export(project)
         if show or list_all:
             _look(job, show, as_json=as_json)
             return
-        _tell(*map(job.leave_out, leave_out or ()))
+        _tell(*map(job.leave_out, leave_out or ()), *map(job.confirm, confirm or ()))
         if not dry_run:
             _withdraw(project, job)
         for name in include or ():
@@ -96,18 +100,21 @@ def propose(
 
     project = Project.locate()
     descriptions = earlier.read_text(encoding="utf-8", errors="replace") if earlier else ""
-    offers = pull_request.write_proposals(project, load_settings(project), limit, descriptions)
+    offers, withheld = pull_request.choose(project, limit, descriptions)
+    pull_request.write_proposals(project, load_settings(project), offers)
     if description:
         description.write_text(pull_request.description(offers) if offers else "", encoding="utf-8")
     rows = [{name: getattr(o.entry, name) for name in ("memory_id", "kind", "region", "text")} for o in offers]
     print_rows(rows, as_json=as_json, when_empty="There is nothing new to propose.")
+    # Only ids, since this is often a log that others read.
+    _tell(*(f"Left {memory_id} to `memory-pipeline review`: {why}." for memory_id, why in withheld.items()))
     if offers:
         _tell("Commit these changes on a branch, and open a pull request.")
 
 
 def _look(job: "Export", show: str | None, *, as_json: bool) -> None:
     if not show:
-        columns = (*_COLUMNS, "left_out", "exported_to")
+        columns = (*_COLUMNS, "left_out", "unconfirmed", "exported_to")
         print_rows(job.listing(), as_json=as_json, columns=columns, when_empty="You have no sessions here.")
         return
     session_id = job.resolve(show)
@@ -133,9 +140,14 @@ def _present(job: "Export", plan: "Plan", *, as_json: bool) -> None:
     from memory_pipeline.mining.wording import counted
 
     rows = [parcel.summary for parcel in plan.parcels]
-    empty = "There is nothing new to export." if plan.unchanged or plan.held_back else _NONE_FOUND
+    empty = "There is nothing new to export." if plan.unchanged or plan.held_back or plan.notes else _NONE_FOUND
     print_rows(rows, as_json=as_json, columns=_COLUMNS, when_empty=empty)
-    _tell(*(f"Could not read {problem}." for problem in job.own.problems))
+    _tell(*(f"Could not read {problem}." for problem in job.own.problems), *plan.notes)
+    if plan.strays:
+        _tell(
+            f"Exported earlier, but not shown to be this repository's: {', '.join(plan.strays)}. "
+            "`memory-pipeline export --leave-out ID` withdraws one."
+        )
     if rows:
         size = sum(len(parcel.content) for parcel in plan.parcels) / 1000
         where = plan.destination.location

@@ -8,6 +8,7 @@ import msgspec
 from memory_pipeline.errors import UserError
 from memory_pipeline.files import write_whole
 from memory_pipeline.project import Project
+from memory_pipeline.sources.claims import Claim
 from memory_pipeline.store.forgotten import Forgotten
 
 _SHORTEST_ID = 8
@@ -34,6 +35,14 @@ class Copy(msgspec.Struct, frozen=True):
 class Transcript(msgspec.Struct, frozen=True):
     fingerprint: str
     copies: list[Copy]
+    claims: list[Claim] = []
+
+
+class Written(msgspec.Struct, frozen=True):
+    """For a session with no times of its own: when its file had last been written, on first seeing this content."""
+
+    digest: str
+    at: datetime
 
 
 class Exported(msgspec.Struct):
@@ -54,6 +63,7 @@ class Book(msgspec.Struct):
     format: int = 1
     transcripts: dict[str, Transcript] = {}
     kinship: dict[str, Kinship] = {}
+    written: dict[str, Written] = {}
     left_out: set[str] = set()
     outlets: dict[str, Outlet] = {}
 

@@ -11,8 +11,10 @@ from memory_pipeline.settings import Settings
 from memory_pipeline.sharing.book import Book, Exported, Outlet, load_book, save_book
 from memory_pipeline.sharing.destination import Destination
 from memory_pipeline.sharing.own_sessions import OwnSessions, Parcel, merit
+from memory_pipeline.sources import claims
 from memory_pipeline.sources.exported import export_name
 from memory_pipeline.sources.remote import anchored, is_url
+from memory_pipeline.sources.scope import is_under
 from memory_pipeline.stage import Progress, no_progress
 from memory_pipeline.store.forgotten import load_forgotten
 
@@ -25,6 +27,10 @@ class Plan:
     """What would leave the machine."""
     unchanged: int
     held_back: int
+    notes: list[str]
+    """On sessions that may be another project's."""
+    strays: list[str]
+    """The sessions that are at the destination, though nothing now shows them to be this repository's."""
 
 
 class Export:
@@ -35,6 +41,7 @@ class Export:
         self._forgotten = load_forgotten(project)
         self._book = load_book(project)
         self._returning: set[str] = set()
+        self._confirmed: set[str] = set()
         self.own = OwnSessions(project, self._book, self._forgotten)
 
     def leave_out(self, name: str) -> str:
@@ -52,6 +59,25 @@ class Export:
         if session_id in self._book.held_back(self._forgotten):
             raise UserError(f"{session_id} is forgotten, or its parent is left out, so it cannot be included.")
         self._returning |= family
+
+    def confirm(self, name: str) -> str:
+        """Takes the user's word that a session, or those now in doubt in a folder, are this repository's."""
+        folder = os.path.abspath(os.path.expanduser(name))
+        doubted = self._unconfirmed()
+        chosen = {key for key, place in doubted.items() if place and (place == name or is_under(place, folder))}
+        if session_id := self._book.whole_id(name):
+            chosen = {key for key in doubted if session_id in (key, self._book.kinship[key].parent)}
+        if not chosen:
+            raise UserError(
+                f"No session awaits confirmation under the folder or id {name!r}. "
+                "`memory-pipeline export --list` shows those that do."
+            )
+        self._confirmed |= chosen
+        return f"Confirmed {counted(len(chosen), 'session')} as this repository's."
+
+    def _unconfirmed(self) -> dict[str, str]:
+        doubted = claims.unconfirmed(self._project, self.own.claims())
+        return {key: doubted[key] for key in doubted.keys() & self._book.kinship.keys() - self._confirmed}
 
     def reload_outlets(self) -> None:
         self._book.outlets = load_book(self._project).outlets
@@ -80,8 +106,8 @@ class Export:
         held_back = self._book.held_back(self._forgotten, buried) & best.keys()
         latest = datetime.now(UTC).replace(tzinfo=None) - quiet_for if quiet_for else datetime.max
         due, unchanged = [], 0
-        for session_id in best.keys() - held_back:
-            path, copy = best[session_id]
+        for session_id in best.keys() - held_back - self._unconfirmed().keys():
+            copy = best[session_id][1]
             sent = outlet.sessions.get(session_id, Exported()).copy
             # A lesser copy is what remains when an agent deletes the fuller one.
             if (
@@ -90,25 +116,35 @@ class Export:
                 and (copy == sent or merit(copy) < merit(sent))
             ):
                 unchanged += 1
-            elif (copy.ended_at or _modified(path)) <= latest:
+            elif self.own.idle_since(copy) <= latest:
                 due.append(session_id)
-        return Plan(destination, outlet, self.own.parcels(due), unchanged, len(held_back))
+        parcels = self.own.parcels(due)
+        doubted = self._unconfirmed()  # Reading them again may have raised a doubt.
+        parcels = [parcel for parcel in parcels if parcel.copy.session_id not in doubted]
+        notes = claims.doubt_notes(doubted[key] for key in sorted(doubted.keys() - held_back))
+        rejected = {c.session_id for c in self.own.claims()} - best.keys()
+        strays = sorted((rejected | doubted.keys()) & outlet.sessions.keys() - outlet.withdrawn)
+        return Plan(destination, outlet, parcels, unchanged, len(held_back), notes, strays)
 
     def listing(self) -> list[dict[str, object]]:
         """All of this user's sessions, and where each has gone."""
         held_back, outlets = self._book.held_back(self._forgotten), self._book.outlets
         unforgotten = self.own.best_copies().keys() - Book(kinship=self._book.kinship).held_back(self._forgotten)
+        parcels, doubted = self.own.parcels(unforgotten), self._unconfirmed()
         return [
             parcel.summary
             | {
                 "left_out": (session_id := parcel.copy.session_id) in held_back,
+                "unconfirmed": (doubted[session_id] or "no known folder") if session_id in doubted else None,
                 "exported_to": [name for name, o in outlets.items() if session_id in o.sessions.keys() - o.withdrawn],
             }
-            for parcel in self.own.parcels(unforgotten)
+            for parcel in parcels
         ]
 
     def save(self) -> None:
         save_book(self._project, self._book)
+        if self._confirmed:
+            claims.confirm(self._project, self._confirmed)
 
     def send(self, plan: Plan, progress: Progress = no_progress) -> None:
         outlet = self._book.outlets[plan.destination.location] = plan.outlet
@@ -137,12 +173,9 @@ def export_as_saved(project: Project, settings: Settings) -> list[str]:
         export.send(plan)
     except UserError as error:
         return [f"The export did not finish, and the next run tries again. {error}"]
-    return [f"Exported {counted(len(plan.parcels), 'session')} to {location}."] if plan.parcels else []
+    sent = [f"Exported {counted(len(plan.parcels), 'session')} to {location}."] if plan.parcels else []
+    return sent + plan.notes
 
 
 def _name(outlet: Outlet, session_id: str) -> str:
     return export_name(session_id, outlet.sessions.get(session_id, Exported()).edition)
-
-
-def _modified(path: str) -> datetime:
-    return datetime.fromtimestamp(os.path.getmtime(path), UTC).replace(tzinfo=None)

@@ -1,9 +1,11 @@
-"""Writes a session in the neutral format, so that reading it gives the same rows."""
+"""Writes a session in the neutral format, with only what may leave."""
 
 from datetime import datetime
 
 import msgspec
 
+from memory_pipeline.sharing.allowed import allowed
+from memory_pipeline.sources.paths import TrackedFiles
 from memory_pipeline.sources.readers.neutral import FORMAT, Line
 from memory_pipeline.sources.reading import SessionRows
 from memory_pipeline.store.forgotten import Forgotten
@@ -12,7 +14,7 @@ from memory_pipeline.store.tables.sessions import Message, ToolCall
 _ENCODER, _DECODER = msgspec.json.Encoder(), msgspec.json.Decoder(Line)
 
 
-def as_neutral(rows: SessionRows, person: str) -> bytes:
+def as_neutral(rows: SessionRows, person: str, tracked: TrackedFiles) -> bytes:
     session = rows.session
     head = Line(
         type="session",
@@ -30,7 +32,7 @@ def as_neutral(rows: SessionRows, person: str) -> bytes:
         started_at=_time(session.started_at),
         ended_at=_time(session.ended_at),
     )
-    return _ENCODER.encode_lines([head, *map(_line, events(rows))])
+    return _ENCODER.encode_lines([head, *map(_line, allowed(events(rows), tracked))])
 
 
 def events(rows: SessionRows) -> list[Message | ToolCall]:

@@ -15,6 +15,7 @@ from memory_pipeline.curation.ledger import Entry
 from memory_pipeline.curation.report.markdown import inline
 from memory_pipeline.project import Project
 from memory_pipeline.settings import Settings
+from memory_pipeline.sharing.discretion import Discretion
 from memory_pipeline.store import warehouse
 from memory_pipeline.store.tables.memories import Memory
 
@@ -37,11 +38,10 @@ class Offer:
     entry: Entry
 
 
-def write_proposals(project: Project, settings: Settings, limit: int, earlier_descriptions: str) -> list[Offer]:
+def write_proposals(project: Project, settings: Settings, offers: list[Offer]) -> None:
     """Writes ledger entries and the block, both or neither. With nothing to offer, it changes nothing."""
-    offers = _choose(project, limit, earlier_descriptions)
     if not offers:
-        return []
+        return
     try:
         for offer in offers:
             ledgers.write_team_entry(project, offer.entry)
@@ -51,7 +51,6 @@ def write_proposals(project: Project, settings: Settings, limit: int, earlier_de
             (project.team_ledger / offer.entry.file_name).unlink(missing_ok=True)
         raise
     plan.write()
-    return offers
 
 
 def description(offers: list[Offer]) -> str:
@@ -70,7 +69,8 @@ def description(offers: list[Offer]) -> str:
     return "\n".join([_LEAD, "", *head, *rows, "", *marks, ""])
 
 
-def _choose(project: Project, limit: int, earlier_descriptions: str) -> list[Offer]:
+def choose(project: Project, limit: int, earlier_descriptions: str) -> tuple[list[Offer], dict[str, str]]:
+    """The offers, and by memory id why any that ranks above the last of them is left to `review`."""
     with warehouse.reading(project) as db:
         disputed = set(db.column(_DISPUTED))
         homes = dict(db.tuples("SELECT shard_id, memory_id FROM grouped_memories"))
@@ -89,4 +89,15 @@ def _choose(project: Project, limit: int, earlier_descriptions: str) -> list[Off
         and not catalogue.is_ledger_only(memory.memory_id)
         and memory.sessions >= 2 * offered_at.get(memory.memory_id, 0)
     ]
-    return [Offer(memory, offered_approval(project, catalogue, memory)) for memory in chosen[:limit]]
+    fit: list[Memory] = []
+    withheld = {}
+    with warehouse.reading(project) as db:
+        discretion = Discretion(project.root, db)
+        for memory in chosen:
+            if len(fit) == limit:
+                break
+            if objection := discretion.objection(memory):
+                withheld[memory.memory_id] = objection
+            else:
+                fit.append(memory)
+    return [Offer(memory, offered_approval(project, catalogue, memory)) for memory in fit], withheld

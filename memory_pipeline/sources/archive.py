@@ -5,6 +5,7 @@ from datetime import datetime
 
 import msgspec
 
+from memory_pipeline.sources.exported import name_in
 from memory_pipeline.sources.forks import settle_forks
 from memory_pipeline.sources.paths import account
 from memory_pipeline.sources.people import name_people
@@ -49,6 +50,11 @@ def store(db: Database, readings: Sequence[Reading], forgotten: Forgotten) -> se
         db.upsert([reading.transcript for reading in readings])
         db.upsert([reading.lookup for reading in readings])
     return {key for key, rows in best.items() if key not in stored or stored[key].digest != rows.copy.digest}
+
+
+def remove(db: Database, session_ids: list[str]) -> None:
+    with db.transaction():
+        _delete(db, session_ids, "session_authors")
 
 
 def settle(db: Database, forgotten: Forgotten, aliases: Mapping[str, str]) -> None:
@@ -100,7 +106,8 @@ def _update_sessions(db: Database, forgotten: Forgotten, aliases: Mapping[str, s
 def _merit(copy: SessionCopy, ended_at: datetime | None) -> tuple[object, ...]:
     """A total order, so that the same copy wins whichever came first."""
     is_current = copy.version == RULES_VERSION
-    return copy.is_native, copy.records, ended_at or datetime.min, is_current, copy.events, copy.digest, copy.transcript
+    fullness = copy.is_native, copy.records, ended_at or datetime.min, not name_in(copy.transcript)
+    return *fullness, is_current, copy.events, copy.digest, copy.transcript
 
 
 def _is_newer_reading(new: SessionCopy, old: SessionCopy) -> bool:

@@ -7,15 +7,17 @@ from collections.abc import Iterable, Iterator
 from memory_pipeline.errors import UserError
 from memory_pipeline.git import git
 from memory_pipeline.sources import archive
+from memory_pipeline.sources.claims import Claim, doubt_notes, unconfirmed
 from memory_pipeline.sources.discovery import find_sources, given_paths, places_searched
 from memory_pipeline.sources.git_objects import close_git
 from memory_pipeline.sources.paths import TrackedFiles
 from memory_pipeline.sources.reading import Reading, Rules, fingerprint
 from memory_pipeline.sources.remote import is_url
-from memory_pipeline.sources.scope import Scope
+from memory_pipeline.sources.scope import Scope, Standing
 from memory_pipeline.sources.source import Source
 from memory_pipeline.sources.workers import read_all
 from memory_pipeline.stage import Outcome, StageContext
+from memory_pipeline.store.database import Database
 from memory_pipeline.store.forgotten import load_forgotten
 from memory_pipeline.store.tables.transcripts import Transcript
 
@@ -44,10 +46,14 @@ def _ingest(context: StageContext) -> Outcome:
     forgotten = load_forgotten(project)
     changed: set[str] = set()
     looked_at: list[Transcript] = []
+    claims: list[Claim] = []
+    strays: list[str] = []
     if pending:
         rules = Rules(Scope(os.path.realpath(project.root), tracked), forgotten)
         readings = read_all(pending, rules, context.settings.scheduler)
         for batch in _batches(_reported(readings, context, len(pending))):
+            strays += _set_strays_aside(db, batch, rules.scope)
+            claims += [claim for reading in batch for claim in reading.claims]
             changed |= archive.store(db, batch, forgotten)
             looked_at += [reading.transcript for reading in batch]
     aliases = (alias.partition("=") for alias in context.settings.aliases)
@@ -64,8 +70,47 @@ def _ingest(context: StageContext) -> Outcome:
     }
     gone = [path for path in given_paths(context.settings) if not os.path.exists(path)]
     notes = [f"{path} does not exist. What was read before is kept; check --sessions." for path in gone]
+    doubted = unconfirmed(project, claims)
+    notes += strays + doubt_notes(
+        folder for session_id, folder in doubted.items() if not forgotten.has_session(session_id)
+    )
     interrupted = sum(is_url(row.location) and not row.fingerprint for row in looked_at)
     return Outcome(counts, notes + _notes(looked_at), waiting=interrupted)
+
+
+def _set_strays_aside(db: Database, batch: list[Reading], scope: Scope) -> list[str]:
+    """Takes out what the search once took in and now finds to be another project's. Returns notes.
+
+    A session that has merely lost its proof, as when its folder was deleted, stays.
+    """
+    searched = [reading for reading in batch if " found " in reading.transcript.fingerprint]
+    standings = {claim.session_id: claim.standing for reading in searched for claim in reading.claims}
+    stored = db.tuples(
+        """SELECT session_id, coalesce(cwd, ''), ended_at FROM sessions JOIN transcripts ON transcript = location
+           WHERE location IN (SELECT unnest(?)) AND contains(fingerprint, ' found ') ORDER BY 1""",
+        [[reading.transcript.location for reading in searched if reading.transcript.status != "failed"]],
+    )
+    foreign, unproven = {}, []
+    for session_id, cwd, ended_at in stored:
+        standing = standings.get(session_id, Standing.UNKNOWN)
+        if standing == Standing.FOREIGN or (standing == Standing.UNKNOWN and scope.was_elsewhere(cwd, ended_at)):
+            foreign[session_id] = f"{session_id} in {cwd}"
+        elif standing == Standing.UNKNOWN:
+            unproven.append(f"{session_id} in {cwd}")
+    archive.remove(db, list(foreign))
+    notes = []
+    if foreign:
+        removed = _some(list(foreign.values()), "session")
+        notes.append(
+            f"Found to be another project's, and removed, {removed}. "
+            "If you exported one, `memory-pipeline export --leave-out ID` withdraws it."
+        )
+    if unproven:
+        notes.append(
+            f"Nothing now ties to this repository {_some(unproven, 'stored session')}. They are kept, and not "
+            "exported. `memory-pipeline forget --session ID` removes one."
+        )
+    return notes
 
 
 def _reported(readings: Iterable[Reading], context: StageContext, total: int) -> Iterator[Reading]:

@@ -94,7 +94,7 @@ class Checkouts:
             if split := _split_at_tracked_file(path, tracked):
                 votes[split[0]] += 1
                 self._depths[split[0]] += split[1].count("/")
-        self._roots = set(known)
+        self._roots, self._entered = set(known), set(folders)
         for folder in sorted(set(folders), key=lambda folder: (len(folder), folder)):
             self._add_root_of(folder, votes)
         homes = {account(folder) for folder in folders}
@@ -144,7 +144,8 @@ class Checkouts:
             self._roots.add(likely[-1] if likely and "/.worktrees/" in folder else worktree[0])
         elif not outer:
             # A session may start above the checkout.
-            below = {root for root in votes if root.startswith(f"{folder}/") and self._depths[root]}
+            sure = {*self._roots, *(root for root in votes if self._depths[root] or root in self._entered)}
+            below = {root for root in sure if root.startswith(f"{folder}/")}
             self._roots |= {root for root in below if not _DEPENDENCIES.search(root)} or {
                 likely[-1] if likely else folder
             }

@@ -2,23 +2,27 @@
 
 import hashlib
 import os
+import re
 from dataclasses import dataclass
 from functools import cache
 
 import msgspec
 
 from memory_pipeline.sources import limits, readers
+from memory_pipeline.sources.claims import Claim
 from memory_pipeline.sources.content import Content
 from memory_pipeline.sources.paths import Checkouts, absolute, account, endings, likely_folder, normalise
 from memory_pipeline.sources.recording import Call, Recording
 from memory_pipeline.sources.redaction import redact
-from memory_pipeline.sources.scope import Scope
+from memory_pipeline.sources.scope import Evidence, Scope, Standing, is_under
 from memory_pipeline.sources.source import RULES_VERSION, LocalFile, Source
 from memory_pipeline.store.forgotten import Forgotten
 from memory_pipeline.store.tables.sessions import Message, Session, ToolCall
 from memory_pipeline.store.tables.transcripts import PathLookup, SessionAuthor, SessionCopy, Transcript
 
 _PATHS_PER_CALL = 50
+# Notes, data and settings, which lie in many a checkout without ever being committed.
+_OFTEN_LOOSE = re.compile(r"^[^/]*$|/\.?[^./]*$|\.(?:[ct]sv|jsonl?|log|txt|md|env|local|ya?ml|ini|sql|out)$")
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,7 @@ class Reading(msgspec.Struct):
     transcript: Transcript
     sessions: list[SessionRows]
     lookup: PathLookup
+    claims: list[Claim] = []
 
 
 def fingerprint(source: Source) -> str:
@@ -52,8 +57,9 @@ def read_source(source: Source, rules: Rules) -> Reading:
     row = Transcript(location=source.location, fingerprint=fingerprint(source), status="failed", bytes=source.size)
     sessions: list[SessionRows] = []
     asked: set[int] = set()
+    claims: list[Claim] = []
     try:
-        sessions = _read(source, rules, row, asked)
+        sessions = _read(source, rules, row, asked, claims)
     except limits.Refused as refusal:
         row.problems = [str(refusal)]
     except OSError as error:
@@ -62,11 +68,11 @@ def read_source(source: Source, rules: Rules) -> Reading:
         row.problems = [f"the reader failed with {type(error).__name__}, which is a bug in memory-pipeline"]
     row.sessions = len(sessions)
     lookup = PathLookup(location=source.location, asked=sorted(asked), answers=rules.scope.tracked.answers(asked))
-    return Reading(row, sessions, lookup)
+    return Reading(row, sessions, lookup, claims)
 
 
-def _read(source: Source, rules: Rules, row: Transcript, asked: set[int]) -> list[SessionRows]:
-    """Fills in `row`, and adds to `asked` what it looks up among the tracked files."""
+def _read(source: Source, rules: Rules, row: Transcript, asked: set[int], claims: list[Claim]) -> list[SessionRows]:
+    """Fills in `row` and `claims`, and adds to `asked` what it looks up among the tracked files."""
     scope = rules.scope
     if source.size > limits.FILE_BYTES and not isinstance(source.opener, LocalFile):
         raise limits.Refused(limits.TOO_LARGE)
@@ -90,7 +96,11 @@ def _read(source: Source, rules: Rules, row: Transcript, asked: set[int]) -> lis
             recording.enter(source.cwd or likely_folder(named, scope.tracked))
         head = recording.parent_session_id if recording.is_subagent else None
         families.setdefault(head or recording.session_id, []).append(recording)
-    ours = [member for family in families.values() if _place(family, source, scope, asked) for member in family]
+    ours: list[Recording] = []
+    for head, family in families.items():
+        standing, folder = _place(family, source, scope, asked)
+        claims += [Claim(m.session_id, head, rules.forgotten.scrub(folder), m.ended_at, standing) for m in family]
+        ours += family if standing >= Standing.LIKELY else []
     sessions = [_rows(recording, source, rules.forgotten) for recording in ours if recording.events]
     row.status = "read" if ours or not recordings else "elsewhere"
     return sessions
@@ -100,11 +110,11 @@ def _may_belong(source: Source, scope: Scope, cwd: str) -> bool:
     return scope.may_hold(cwd) if source.may_be_elsewhere else source.author is not None or not scope.is_elsewhere(cwd)
 
 
-def _place(family: list[Recording], source: Source, scope: Scope, asked: set[int]) -> bool:
-    """Makes the paths of a session and its subagents repository-relative, and says whether it is this repository's."""
+def _place(family: list[Recording], source: Source, scope: Scope, asked: set[int]) -> tuple[Standing, str]:
+    """Makes the paths of a session and its subagents repository-relative. Returns its standing and its folder."""
     recorded = list(dict.fromkeys(folder for member in family for folder in member.folders))
     if recorded and not _may_belong(source, scope, recorded[0]):
-        return False
+        return Standing.UNKNOWN, ""
     folders = {folder: normalise(folder) for folder in recorded}
     calls = [event for member in family for event in member.events if isinstance(event, Call) and event.use.paths]
     absolutes: dict[tuple[str | None, str, str], str] = {}
@@ -114,15 +124,35 @@ def _place(family: list[Recording], source: Source, scope: Scope, asked: set[int
                 cwd = folders.get(call.cwd or "") or next(iter(folders.values()), "")
                 absolutes[call.cwd, call.use.folder, path] = absolute(path, absolute(call.use.folder, cwd))
     asked |= endings({*folders.values(), *absolutes.values()})
-    known = [root for folder in recorded[:20] if (root := scope.checkout(folder))]
+    below = [worktree for worktree in scope.worktrees if recorded and is_under(worktree, recorded[0])]
+    known = [root for folder in (*recorded[:20], *below) if (root := scope.checkout(folder))]
     checkouts = Checkouts(list(folders.values()), set(absolutes.values()), scope.tracked, known)
     relatives = {key: inside for key, whole in absolutes.items() if (inside := checkouts.relative(whole))}
     relatives = {key: path if path in scope.tracked.files else redact(path) for key, path in relatives.items()}
     for call in calls:
         keys = ((call.cwd, call.use.folder, path) for path in call.use.paths[:_PATHS_PER_CALL])
         call.row.paths = list(dict.fromkeys(relatives[key] for key in keys if key in relatives))
-    cwd_first = recorded[0] if recorded else None
-    return not source.may_be_elsewhere or scope.holds(cwd_first, family[0].remote, set(relatives.values()))
+    # Cursor files sessions by their folder alone, which another project may have had.
+    if not source.may_be_elsewhere and source.origin != "cursor":
+        return Standing.PROVEN, ""
+    cwd = recorded[0] if recorded else ""
+    ended_at = max((member.ended_at for member in family if member.ended_at), default=None)
+    named = {path for call in calls for path in call.row.paths}
+    evidence = Evidence(cwd, family[0].remote, family[0].commit, ended_at, named, *_found_and_made(calls))
+    return scope.standing(evidence), redact((scope.checkout(cwd) or cwd)[:1024])
+
+
+def _found_and_made(calls: list[Call]) -> tuple[set[str], set[str]]:
+    """The files that were there before the session touched them, and those that it wrote. Loose files say nothing."""
+    was_there: dict[str, bool] = {}
+    for call in calls:
+        row = call.row
+        if not (row.failed or row.rejected or row.result_message_id):
+            found = row.action in ("read", "search") or bool(row.removed_lines)
+            for path in row.paths:
+                if (found and not call.use.is_command) or not _OFTEN_LOOSE.search(path):
+                    was_there.setdefault(path, found)
+    return {path for path in was_there if was_there[path]}, {path for path in was_there if not was_there[path]}
 
 
 def _rows(recording: Recording, source: Source, forgotten: Forgotten) -> SessionRows:

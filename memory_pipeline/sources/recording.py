@@ -44,6 +44,7 @@ class Recording:
         """Made from another transcript for people to read, so any native copy is better."""
         self.person: str | None = None
         self.remote: str | None = None
+        self.commit: str | None = None
         self.branch: str | None = None
         self.folders: list[str] = []
         self.cwd: str | None = None

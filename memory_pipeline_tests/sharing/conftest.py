@@ -8,7 +8,7 @@ import time
 import pytest
 
 from memory_pipeline_tests.sharing.team import Member
-from memory_pipeline_tests.support import commit
+from memory_pipeline_tests.support import commit, git
 
 
 @pytest.fixture(autouse=True)
@@ -21,6 +21,7 @@ def no_real_cloud(monkeypatch):
 
 @pytest.fixture
 def member(project, tmp_path):
+    git(project.root, "commit", "-q", "--amend", "--no-edit", "--date=2020-01-01T00:00Z")  # Before any session.
     commit(project.root, {"app/cart.py": "TAX = 1\n", "app/web/page.py": "\n", "Makefile": "test:\n"})
     return lambda name: Member(tmp_path, project.root, name)
 

@@ -18,7 +18,7 @@ def ids(rows):
     return sorted(row["session_id"] for row in rows)
 
 
-def test_a_round_trip_gives_the_same_rows_and_shards(ada, bo, share):
+def test_a_round_trip_gives_the_same_calls_prose_and_shards(ada, bo, share):
     steps = [
         lambda s: s.human(RULE),
         lambda s: s.human("Não arredonde o preço.\n\n价格不要四舍五入 " + "long " * 9000),
@@ -40,7 +40,12 @@ def test_a_round_trip_gives_the_same_rows_and_shards(ada, bo, share):
     ada.cli("export", share, "--yes")
     ada.mine(stages=())
     bo.mine(share, stages=())
-    assert everything_read(bo.project) == everything_read(ada.project)
+    for rows in (
+        "SELECT * EXCLUDE (transcript, person, revision) FROM sessions",
+        "SELECT * REPLACE (if(author = 'harness', '', text) AS text) FROM messages",
+        "FROM tool_calls",
+    ):
+        assert query(bo.project, f"{rows} ORDER BY ALL") == query(ada.project, f"{rows} ORDER BY ALL")
     shards = "SELECT * EXCLUDE (person) FROM shards ORDER BY shard_id"
     assert query(bo.project, shards) == query(ada.project, shards) != []
     assert bo.column("SELECT DISTINCT person FROM sessions") == ["Ada"]

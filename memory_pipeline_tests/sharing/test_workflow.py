@@ -60,6 +60,7 @@ def test_days_of_a_team(github, ada, bucket, tmp_path):
         "secrets.AWS_ACCESS_KEY_ID": "made-up",
         "secrets.AWS_SECRET_ACCESS_KEY": "made-up",
     }
+    ada.says("session-0", RULE, day=-1)
     ada.says("session-1", f"{ASIDE}\n\n{RULE}")
     ada.cli("export", bucket, "--yes")
 
@@ -126,8 +127,8 @@ def test_a_rejected_line_returns_only_with_twice_the_evidence_even_if_the_state_
 
 
 def test_a_reviewer_can_reject_one_line_and_reword_another(ada):
-    ada.says("session-1", RULE)
     for day in (1, 2):
+        ada.says(f"session-{day}", RULE, day=-day)
         ada.says(f"later-{day}", SECOND_RULE, day=day)
     ada.mine(stages=())
     ada.cli("propose")
@@ -142,7 +143,8 @@ def test_a_reviewer_can_reject_one_line_and_reword_another(ada):
 
 
 def test_a_block_that_cannot_be_written_leaves_no_entries(ada):
-    ada.says("session-1", RULE)
+    for day in (1, 2):
+        ada.says(f"session-{day}", RULE, day=day)
     ada.mine(stages=())
     ada.project.team_ledger.mkdir(parents=True)
     (ada.project.team_ledger / "damaged.json").write_text("<<<<<<< HEAD")

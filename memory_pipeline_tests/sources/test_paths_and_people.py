@@ -2,7 +2,7 @@ import pytest
 
 from memory_pipeline.sources.shell_files import files_named
 from memory_pipeline_tests.sources import samples
-from memory_pipeline_tests.support import commit
+from memory_pipeline_tests.support import commit, git
 from memory_pipeline_tests.transcripts import ClaudeSession
 
 RECORDED = [
@@ -37,6 +37,22 @@ def test_paths_become_repository_relative(reader):
     )
     found = [(cwd, path, paths) for (cwd, path, _), (paths,) in zip(RECORDED, reader.calls("paths"), strict=True)]
     assert found == RECORDED
+
+
+@pytest.mark.parametrize("store", [".bare", ".git", "shop.git"])
+def test_a_session_may_start_above_a_bare_repositorys_worktrees(reader, home, tmp_path, store):
+    commit(reader.project.root, {"app/cart.py": "", "app/tax.py": ""})
+    above = tmp_path / "shop"
+    git(tmp_path, "clone", "-q", "--bare", reader.project.root, above / store)
+    if store == ".bare":
+        (above / ".git").write_text("gitdir: ./.bare\n")
+    for name in ("trunk", "fix"):
+        git(above / store, "worktree", "add", "-q", "--detach", above / name)
+    reader.project = type(reader.project)(above / "trunk", reader.project.state)
+    session = ClaudeSession(cwd=above).read("trunk/app/cart.py", "fix/app/tax.py", "fix/README.md")
+    session.write("fix/new.py", "x").write("notes.md", "x").save(home / ".claude" / "projects" / "x")
+    reader.run(sessions=[])
+    assert reader.calls("paths") == [(["app/cart.py"],), (["app/tax.py"],), (["README.md"],), (["new.py"],), ([],)]
 
 
 @pytest.mark.parametrize(

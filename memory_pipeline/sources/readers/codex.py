@@ -39,6 +39,7 @@ _ANSWER_TAG = "send_user_message_question_reply"
 class _Git(msgspec.Struct):
     branch: str | None = None
     repository_url: str | None = None
+    commit_hash: str | None = None
 
 
 class _HistoryBase(msgspec.Struct):
@@ -154,6 +155,7 @@ class _Reader:
         session.enter(meta.cwd)
         if meta.git:
             session.branch, session.remote = meta.git.branch, meta.git.repository_url
+            session.commit = meta.git.commit_hash
         parents = (meta.parent_thread_id, *strings_in(meta.source, "parent_thread_id"), meta.forked_from_id)
         session.parent_session_id = next(filter(None, parents), None)
         session.is_subagent = meta.thread_source == "subagent" or (
