@@ -1,4 +1,4 @@
-"""Stores history that several sessions share only once: forks, resumed copies, and subagents that replay a parent.
+"""Stores history that several sessions share only once: forks, resumed copies, imports and subagents' replays.
 
 Who keeps it depends on the sessions alone, not on the order of their arrival. The others keep references, so the
 choice can be made again when a session grows or another turns up, even after the transcripts are deleted.
@@ -8,6 +8,7 @@ import copy
 from collections import Counter
 from datetime import datetime
 
+from memory_pipeline.sources.conversions import converted_pairs, is_import, with_original_keys
 from memory_pipeline.sources.paths import account
 from memory_pipeline.sources.recording import DERIVED
 from memory_pipeline.store.database import Database
@@ -37,7 +38,8 @@ def settle_forks(db: Database) -> None:
     """Shares out history again in each family that has a new or changed member."""
     unsettled = db.column("SELECT session_id FROM session_copies WHERE NOT settled ORDER BY session_id")
     neighbours: dict[str, set[str]] = {}
-    for one, other in db.tuples(_SHARING):
+    converted = converted_pairs(db)
+    for one, other in (*db.tuples(_SHARING), *converted):
         neighbours.setdefault(one, set()).add(other)
         neighbours.setdefault(other, set()).add(one)
     related: set[str] = set()
@@ -46,10 +48,10 @@ def settle_forks(db: Database) -> None:
         related |= frontier
         frontier = {other for session_id in frontier for other in neighbours[session_id]} - related
     if related:
-        _share_out(db, sorted(related))
+        _share_out(db, sorted(related), converted)
 
 
-def _share_out(db: Database, session_ids: list[str]) -> None:
+def _share_out(db: Database, session_ids: list[str], converted: set[tuple[str, str]]) -> None:
     histories = _whole_histories(db, session_ids)
     holders = Counter(key for history in histories.values() for key in history)
     facts = db.tuples(
@@ -64,13 +66,15 @@ def _share_out(db: Database, session_ids: list[str]) -> None:
         history = histories[session_id]
         own = [event.timestamp for key, event in history.items() if holders[key] == 1 and event.timestamp]
         inherits_only = min(own, default=datetime.min)
-        return is_subagent, has_parent, started_at or datetime.max, inherits_only, len(history), session_id
+        standing = is_subagent, is_import(history), has_parent
+        return *standing, started_at or datetime.max, inherits_only, len(history), session_id
 
     owners: dict[str, str] = {}
     kept: list[Event] = []
     inherited = []
-    for session_id, *_ in sorted(facts, key=seniority):
-        for key, event in histories[session_id].items():
+    by_seniority = {session_id: histories[session_id] for session_id, *_ in sorted(facts, key=seniority)}
+    for session_id, history in with_original_keys(by_seniority, converted).items():
+        for key, event in history.items():
             owner = owners.setdefault(key, session_id)
             if owner == session_id:
                 kept.append(event)

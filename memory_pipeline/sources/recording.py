@@ -8,6 +8,7 @@ from typing import Any
 
 from memory_pipeline.sources import outputs, prompts
 from memory_pipeline.sources.redaction import redact
+from memory_pipeline.sources.shell_files import logs_written
 from memory_pipeline.sources.tools import Use, describe
 from memory_pipeline.store.tables.sessions import Action, Author, Message, ToolCall, Via
 from memory_pipeline.text.ids import content_id
@@ -58,6 +59,7 @@ class Recording:
         self._record_id: str | None = None
         self._ids: Counter[str] = Counter()
         self._waiting: dict[str, list[Call]] = {}
+        self._logs: dict[str, Call] = {}
         self._recalled = ""
         self._answering_us = False
 
@@ -159,21 +161,23 @@ class Recording:
         waiting = self._waiting.get(call_id)
         return waiting.pop(0) if waiting else None
 
-    def result(self, call: Call | None, output: str, *, failed: bool = False) -> None:
+    def result(self, call: Call | None, output: str, *, failed: bool | None = False) -> None:
+        """`failed` is what the tool reported, or None if the transcript does not say."""
         self.notice(output)
         if call and _is_ours(call):
             self._recall(output)
-            call.row.failed = failed
+            call.row.failed = bool(failed)
             return
-        message = None
-        if failed or (
-            call and call.use.is_command and outputs.reports_error(output, shows_files=_shows_files(call.use))
-        ):
+        message = verdict = None
+        if call and call.use.is_command and not failed:
+            call = self._writer_of_log(call)
+            verdict = outputs.judge(call.use.argument, output, exited_well=failed is False)
+        if failed or verdict:
             message = self.say("tool_error", outputs.error_excerpt(output))
         elif call and call.use.action == "delegate":
             message = self.say("report", output)
         if call:
-            call.row.failed = failed
+            call.row.failed = failed or verdict == "failed"
             call.row.result_message_id = message.message_id if message else call.row.result_message_id
 
     def refusal(self, call: Call | None, feedback: str = "", *, by_person: bool = True) -> None:
@@ -200,6 +204,14 @@ class Recording:
         for event in self.events:
             if isinstance(event, Message) and event.author == "human":
                 event.author, event.via, event.text = "harness", "injected", keepable(event.text, _INJECTED_CHARS)
+
+    def _writer_of_log(self, call: Call) -> Call:
+        """For a call that shows the log of an earlier command, that command. Otherwise the call itself."""
+        if call.use.action == "shell":
+            self._logs |= dict.fromkeys(logs_written(call.use.argument), call)
+            return call
+        writer = next((self._logs[path] for path in call.use.paths if path in self._logs), call)
+        return call if writer.row.failed or writer.row.result_message_id else writer
 
     def _recall(self, text: str) -> None:
         self._recalled = (self._recalled + text)[-_RECALLED_CHARS:]
@@ -228,10 +240,6 @@ class Recording:
 def _is_ours(call: Call) -> bool:
     """Whether it asks memory-pipeline itself, as a tool or at the command line."""
     return bool(_OWN_TOOL.search(call.row.tool) or (call.use.is_command and _OWN_COMMAND.match(call.row.argument)))
-
-
-def _shows_files(use: Use) -> bool:
-    return use.action != "shell" or use.argument.startswith(("git show", "git diff", "git blame", "gh pr diff"))
 
 
 def keepable(text: str, limit: int) -> str:

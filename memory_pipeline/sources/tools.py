@@ -1,14 +1,17 @@
 """Every agent's tool names and argument names, in one vocabulary."""
 
+import json
 import re
 import shlex
 from dataclasses import dataclass, field
 from typing import Any
 
 from memory_pipeline.sources.content import parsed
+from memory_pipeline.sources.redaction import redact
 from memory_pipeline.sources.shell_files import files_named
 from memory_pipeline.store.tables.sessions import Action
 from memory_pipeline.text.ids import line_hash
+from memory_pipeline.text.words import cut_middle
 
 _NAMES: dict[Action, str] = {
     "read": "read readfile readmanyfiles view viewimage notebookread",
@@ -19,7 +22,7 @@ _NAMES: dict[Action, str] = {
     "shell": "bash shell execcommand shellcommand localshell runshellcommand runterminalcmd runterminalcommand "
     "powershell",
     "delegate": "task agent spawnagent delegatetoagent invokeagent codebaseinvestigator generalist subagent",
-    "web": "webfetch websearch googlewebsearch fetch",
+    "web": "webfetch websearch googlewebsearch fetch webrun",
 }
 _ACTION_OF = {name: action for action, names in _NAMES.items() for name in names.split()}
 _PATH_KEYS = (
@@ -36,6 +39,9 @@ _OLD_KEYS = ("old_string", "oldString", "old_str")
 _NEW_KEYS = ("new_string", "newString", "new_str", "content", "contents", "file_text", "new_source", "code_edit")
 _PATCH_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)", re.M)
 _LINES_HASHED = 2000
+# Every agent joins a server's name to its tool's, but not all say "mcp", and some of their own tools look the same.
+_SERVER_TOOL = re.compile(r"(?i)(?!.*memory.pipeline)(?:.*mcp|(?!.*(?:plan|todos?|user|input|agent|message)\b).*[_.-])")
+_VALUE_CHARS, _RENDERED_CHARS, _VALUES_SHOWN = 160, 500, 12
 
 
 @dataclass(slots=True)
@@ -68,6 +74,8 @@ def describe(tool: str, arguments: Any, action: Action | None = None) -> Use:
                 use.paths += [
                     path for path in (named if isinstance(named, list) else [named]) if path and isinstance(path, str)
                 ]
+    elif action == "other" and arguments and not use.argument and _SERVER_TOOL.match(tool[:200]):
+        use.argument = cut_middle(redact(json.dumps(_abridged(arguments), ensure_ascii=False)), _RENDERED_CHARS)
     if action == "edit":
         _edit(use, given)
     return use
@@ -93,6 +101,20 @@ def strings_in(content: Any, *keys: str) -> list[str]:
         elif is_wanted and isinstance(value, str):
             found.append(value)
     return found
+
+
+def _abridged(value: Any, depth: int = 0) -> Any:
+    """A call's arguments, with long values cut and without the text of files."""
+    if isinstance(value, str):
+        return cut_middle(redact(value), _VALUE_CHARS) if len(value) < 100 * _VALUE_CHARS else "…"
+    if isinstance(value, dict | list) and depth > 2:
+        return "…"
+    if isinstance(value, list):
+        return [_abridged(inner, depth + 1) for inner in value[:_VALUES_SHOWN]]
+    if isinstance(value, dict):
+        shown = list(value.items())[:_VALUES_SHOWN]
+        return {key: "…" if key in _OLD_KEYS + _NEW_KEYS else _abridged(inner, depth + 1) for key, inner in shown}
+    return value
 
 
 def _command(given: dict[str, Any]) -> Use:

@@ -30,7 +30,7 @@ _MAX_DEPTH = 8
 class Command:
     """One simple command."""
 
-    __slots__ = ("env", "folder", "piped", "stdin", "words", "writes")
+    __slots__ = ("ended_by", "env", "folder", "piped", "stdin", "words", "writes")
 
     def __init__(self) -> None:
         self.words: list[str] = []
@@ -41,6 +41,8 @@ class Command:
         """Where the line's earlier `cd` commands led, as written; empty if there were none."""
         self.piped = False
         """Whether it reads the output of the command before it."""
+        self.ended_by = ""
+        """The operator or line break after it."""
         self.writes: list[str] = []
         """The files that its output is redirected to."""
         self.stdin = ""
@@ -78,6 +80,8 @@ def commands(line: str, depth: int = 0) -> list[Command]:
         for simple in [command] if script is None else commands(script, depth + 1):
             simple.folder = _joined(folder, simple.folder)
             found.append(simple)
+        if found:
+            found[-1].ended_by = command.ended_by
     return found
 
 
@@ -174,7 +178,11 @@ class _Scanner:
                 command.stdin = self._here_document(delimiter)
             self.awaited = []
         if self.found[-1].words:
+            self.found[-1].ended_by = separator
             self.found.append(Command())
+            self.found[-1].piped = separator in ("|", "|&")
+        elif len(self.found) > 1 and self.found[-2].ended_by == ")":
+            self.found[-2].ended_by = separator
             self.found[-1].piped = separator in ("|", "|&")
 
     def _here_document(self, delimiter: str) -> str:

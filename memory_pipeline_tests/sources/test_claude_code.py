@@ -114,7 +114,7 @@ def test_errors_keep_their_diagnostics_even_behind_a_pipe(reader):
     assert "app/a.go:3:9: err is unchecked" in lint
     assert len(lint) < 3100
     assert "No such file" in listing
-    assert reader.calls("failed, result_message_id IS NOT NULL") == [(False, True)] * 2 + [(False, False)] * 2
+    assert reader.calls("failed, result_message_id IS NOT NULL") == [(True, True)] * 2 + [(False, False)] * 2
 
 
 @pytest.mark.parametrize(
