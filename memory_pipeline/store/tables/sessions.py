@@ -67,9 +67,9 @@ class ToolCall(Row, kw_only=True):
     timestamp: Annotated[datetime | None, "When it was called"]
     tool: Annotated[str, "The agent's own name for the tool"]
     action: Annotated[Action, "read, search, edit, shell, delegate, web or other, whichever agent it was"]
-    argument: Annotated[str, "The command, the search pattern, the address or the subagent's task title"] = ""
+    argument: Annotated[str, "The command, search pattern, address, task title or MCP arguments"] = ""
     paths: Annotated[list[str], "The repository-relative paths that it names"] = []
-    failed: Annotated[bool, "Whether the tool reported a failure"] = False
+    failed: Annotated[bool, "Whether it failed, by its status or, if that is hidden, by its output"] = False
     rejected: Annotated[bool, "Whether a person or a permission rule refused it"] = False
     result_message_id: Annotated[str | None, "The message with its error output, or with the subagent's report"] = None
     subagent_session_id: Annotated[str | None, "For a delegation, the subagent's session, which may not be kept"] = None
