@@ -3,6 +3,7 @@
 import os
 import sys
 
+from memory_pipeline import secret_patterns
 from memory_pipeline.errors import UserError
 
 REPO_VARIABLE = "MEMORY_PIPELINE_REPO"
@@ -74,10 +75,16 @@ def data_dir() -> str:
 
 
 def state_dir(root: str) -> str:
-    """The folder that `--state` names, else the one that this repository's worktrees and clones share."""
+    """The folder that `--state` names, else the one that this repository's worktrees and clones share.
+
+    Every way into the program passes here, so this is also where redaction learns whose patterns to use.
+    """
     if chosen := os.environ.get(STATE_VARIABLE):
-        return os.path.abspath(os.path.expanduser(chosen))
-    return os.path.join(data_dir(), _kept_key(root) or _keep_key(root, repository_key(root)))
+        state = os.path.abspath(os.path.expanduser(chosen))
+    else:
+        state = os.path.join(data_dir(), _kept_key(root) or _keep_key(root, repository_key(root)))
+    secret_patterns.follow(state)
+    return state
 
 
 def _kept_key(root: str) -> str:

@@ -8,6 +8,7 @@ from typing import Annotated, Any, get_type_hints
 import msgspec
 from msgspec import Meta
 
+from memory_pipeline import secret_patterns
 from memory_pipeline.errors import UserError
 from memory_pipeline.files import write_whole
 from memory_pipeline.project import Project
@@ -22,6 +23,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         tuple[Annotated[str, Meta(pattern=r"^[^=]+=.+")], ...],
         Meta(description="Other names, addresses or home folders of a person, each as OTHER=NAME"),
     ] = ()
+    secret_patterns: Annotated[tuple[str, ...], Meta(description="More to redact, as RE2 regular expressions")] = ()
     since: Annotated[date | None, Meta(description="Mine only sessions from this day on")] = None
     until: Annotated[date | None, Meta(description="Mine only sessions up to and including this day")] = None
     model: Annotated[str | None, Meta(description="Groups, judges and words: a litellm name, or exchange")] = None
@@ -61,6 +63,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         return sorted({model for model in (self.model, self.extract_model, self.screen_model) if model})
 
     def __post_init__(self) -> None:
+        secret_patterns.check(self.secret_patterns)
         # Locations are saved, stored with each session and printed.
         if any(_CREDENTIALS.search(place or "") for place in (*self.sessions, self.export_to, self.scheduler)):
             raise ValueError(

@@ -1,3 +1,10 @@
+import json
+import random
+import shutil
+import textwrap
+import unicodedata
+from urllib.parse import quote
+
 import pytest
 
 from memory_pipeline.curation import decisions
@@ -6,7 +13,8 @@ from memory_pipeline.errors import UserError
 from memory_pipeline.forgetting.forget import forget
 from memory_pipeline.guard import log as hook_log
 from memory_pipeline.settings import save_setting
-from memory_pipeline.store.forgotten import Forgotten
+from memory_pipeline.store.forgotten import Forgotten, ForgottenText
+from memory_pipeline.text.ids import content_id
 from memory_pipeline_tests.hook_client import Agent
 from memory_pipeline_tests.scripted_model import MODEL, Server
 from memory_pipeline_tests.support import cli, commit, query, run_stages
@@ -127,3 +135,70 @@ def test_a_bare_name_is_a_session_or_a_person_and_never_text(team):
     assert "--text" in cli(team, "forget", PRIVATE, expect=1).stderr and PRIVATE in stored(team)
     cli(team, "forget", "Bo", "kept-")
     assert query(team, "FROM sessions") == []
+
+
+def copy_of(tmp_path, session_id, new_id):
+    """As a resumed session is written: the same records under another session id."""
+    [path] = (tmp_path / "logs").rglob(f"{session_id}.jsonl")
+    records = [json.loads(line) | {"sessionId": new_id} for line in path.read_text().splitlines()]
+    text = "".join(json.dumps(record | {"cwd": "/home/ada/shop"}) + "\n" for record in records)
+    path.with_name(f"{new_id}.jsonl").write_text(text)
+
+
+@pytest.mark.parametrize("what", [(["private-session"], [], []), ([], ["bo"], [])])
+def test_a_later_fork_or_import_brings_nothing_back(team, tmp_path, what):
+    run_stages(team)
+    forget(team, *what)
+    copy_of(tmp_path, "private-session", "resumed")
+    imported = ClaudeSession(day=5).human("Ship it.").agent("I deployed directly.").human(RULE)
+    imported.shell(f"deploy {PRIVATE}").human("Now add tests.").save(tmp_path / "logs")
+    ClaudeSession("unrelated", day=6).human("Ship it.").agent("Shipped.").save(tmp_path / "logs")
+    run_stages(team)
+    assert holding(team, PRIVATE) == []
+    assert "Now add tests." in stored(team) and stored(team).count("Ship it.") == 1
+
+
+def test_a_session_forgotten_before_it_was_read_stays_out_of_its_fork(team, tmp_path):
+    forget(team, ["private-session"], [], [])
+    copy_of(tmp_path, "private-session", "resumed")
+    run_stages(team)
+    assert PRIVATE not in stored(team) and "integer cents" in stored(team)
+
+
+def test_text_is_found_however_it_is_laid_out():
+    chance, text = random.Random(0), 'Zoë Müller-Ruiz said "off sick" until 3 May'
+    forgotten = Forgotten()
+    forgotten.add(texts=[text, "Andre"])
+    changes = [
+        lambda text: textwrap.fill(
+            text, chance.randint(5, 30), subsequent_indent=chance.choice(["", "  ", "> ", "# "])
+        ),
+        lambda text: unicodedata.normalize("NFD", text).replace('"', "”").replace(" ", "\xa0"),
+        str.upper,
+    ]
+    for _ in range(200):
+        written = text
+        for change in (change for change in changes if chance.random() < 0.6):
+            written = change(written)
+        encode = chance.choice([str, quote, lambda text: json.dumps(json.dumps(text))[3:-3]])
+        assert forgotten.scrub(f"So: {encode(written)}, and re-run.") == "So: [forgotten], and re-run."
+
+
+def test_a_text_kept_by_an_earlier_version_is_found_wrapped():
+    earlier = Forgotten(salt="s", texts=[ForgottenText("Pr", 11, content_id("s", "priya raman"))])
+    assert earlier.scrub("Tell PRIYA\n  > Raman, or Priya\\nRaman.") == "Tell [forgotten], or [forgotten]."
+
+
+def test_a_new_secret_pattern_reaches_what_is_stored_and_what_comes_later(team, tmp_path):
+    Agent(team, session="hooked").prompt(RULE)
+    run_stages(team, model="exchange")
+    shutil.rmtree(tmp_path / "logs")
+    for unusable in ("(a", r"(a)\1", "a*"):
+        assert "secret pattern 1" in cli(team, "settings", "secret_patterns", unusable, expect=1).stderr
+    cli(team, "settings", "secret_patterns", r"the (?P<secret>zanzi\w+)", r"zanzibar\w+", "RED")
+    assert holding(team, PRIVATE) == [] and "through the [REDACTED] gateway" in stored(team)
+
+    ClaudeSession(day=2).human(f"Is {PRIVATE} up?").save(tmp_path / "logs")
+    Agent(team, session="later").prompt(RULE)
+    cli(team, "run")
+    assert holding(team, PRIVATE) == [] and "Is [REDACTED] up?" in stored(team)

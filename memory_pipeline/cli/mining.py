@@ -113,7 +113,7 @@ def settings(
     as_json: JsonOption = False,
 ) -> None:
     """Show or change your saved settings, which every kind of run reads."""
-    from memory_pipeline.settings import describe_settings, save_setting
+    from memory_pipeline.settings import describe_settings, load_settings, save_setting
     from memory_pipeline.sources.remote import anchored
 
     project = Project.locate()
@@ -122,7 +122,12 @@ def settings(
         value = [anchored(word) for word in words] if name == "sessions" else " ".join(words)
         if name == "export_to" and words:
             value = anchored(" ".join(words))
-        save_setting(project, name, None if unset else value)
+        save_setting(project, name, None if unset else words if name in ("aliases", "secret_patterns") else value)
+        if name == "secret_patterns":
+            from memory_pipeline.forgetting.own_patterns import redact_stored
+
+            for note in redact_stored(project, load_settings(project)):
+                typer.echo(note, err=True)
         if name in _MODEL_SETTINGS:
             _save_endpoints(project, [] if unset else [str(value)])
     print_rows(describe_settings(project, name), as_json=as_json)

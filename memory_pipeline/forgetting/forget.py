@@ -19,6 +19,7 @@ from memory_pipeline.recall.index import refresh
 from memory_pipeline.settings import Settings, load_settings
 from memory_pipeline.sharing.book import load_book
 from memory_pipeline.sharing.withdrawing import withdraw_everywhere
+from memory_pipeline.sources.forgotten_copies import note_sessions
 from memory_pipeline.stage import StageContext
 from memory_pipeline.store import warehouse
 from memory_pipeline.store.database import sql_string
@@ -41,13 +42,13 @@ def forget(project: Project, session_names: Sequence[str], people: Sequence[str]
         session_names = [book.whole_id(name) or name for name in session_names]
         with warehouse.writing(project) as db:
             sessions = rows.sessions_named(db, session_names, people, forgotten)
-            texts = sorted({spelling for text in texts for spelling in rows.spellings(db, text)})
             forgotten.add(sessions=sessions, people=people, texts=texts)
+            note_sessions(db, sessions, forgotten)
             save_forgotten(project, forgotten)
-            notes = _purge_ledger(project, sessions, forgotten)
-            for text in texts or [""]:
-                hook_log.forget(project.state, sorted(sessions), text)
-            touched = rows.purge(db, sessions, texts, forgotten)
+            notes = purge_ledger(project, sessions, forgotten.scrub)
+            scrub = forgotten.scrub if texts else None
+            hook_log.forget(project.state, sorted(sessions), scrub)
+            touched = rows.purge(db, sessions, scrub)
         remake(project, had_run=had_run)
         withdrawal = withdraw_everywhere(project)
     if withdrawal.failures:
@@ -93,7 +94,7 @@ def remake(project: Project, *, had_run: bool, keep_history: bool = False) -> No
         refresh(project)
 
 
-def _purge_ledger(project: Project, sessions: Collection[str], forgotten: Forgotten) -> list[str]:
+def purge_ledger(project: Project, sessions: Collection[str], scrub: rows.Scrub) -> list[str]:
     """Decisions stay. They lose the text, and the quotations and evidence ids that came from these sessions."""
     kept_wordings, shared = set(), 0
     for folder, ledger in (
@@ -102,9 +103,7 @@ def _purge_ledger(project: Project, sessions: Collection[str], forgotten: Forgot
     ):
         for entry in ledger.entries:
             evidence = tuple(cited for cited in entry.evidence if cited.rpartition("/")[0] not in sessions)
-            purged = replace(
-                entry, text=forgotten.scrub(entry.text), reason=forgotten.scrub(entry.reason), evidence=evidence
-            )
+            purged = replace(entry, text=scrub(entry.text), reason=scrub(entry.reason), evidence=evidence)
             if (
                 evidence != entry.evidence
                 and ledger.decisions.get(entry.memory_id) is entry

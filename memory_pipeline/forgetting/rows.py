@@ -1,7 +1,7 @@
 """Finds and removes what is to be forgotten in the warehouse. Going by the declarations, it reaches every table."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from memory_pipeline.errors import UserError
 from memory_pipeline.llm.forgetting import forget_sessions
@@ -10,8 +10,13 @@ from memory_pipeline.store.forgotten import MARK, Forgotten
 from memory_pipeline.store.schema import Table, all_tables
 from memory_pipeline.store.tables.sessions import Message, Session, ToolCall
 
+Scrub = Callable[[str], str]
+
 _AMONG = "session_id IN (SELECT unnest($1::VARCHAR[]))"
+_ROWS = "WHERE rowid IN (SELECT unnest(?::BIGINT[]))"
 _WHOLE_ID = 16
+_IDENTIFIER = re.compile(r"(?:_ids?|key|hash|digest|version|revision)$")
+_ROWS_AT_ONCE = 20_000
 # What was read from transcripts, which may be gone from the disk: text is cut out of these, and their rows stay.
 _ARCHIVE = {"sessions", "messages", "tool_calls", "session_copies", "session_authors", "inherited_events"}
 _BOOKKEEPING = {"transcripts", "path_lookups", "schema_migrations"}
@@ -49,16 +54,10 @@ def sessions_named(db: Database, names: Sequence[str], people: Sequence[str], fo
     return found
 
 
-def spellings(db: Database, text: str) -> set[str]:
-    """The text as given, and as messages have it: a quotation shows a wrapped line as one."""
-    found = "SELECT DISTINCT unnest(regexp_extract_all(text, ?)) FROM messages"
-    return {text, *db.column(found, [_pattern([text])])}
-
-
-def purge(db: Database, sessions: Collection[str], texts: Sequence[str], forgotten: Forgotten) -> int:
-    """Returns how many other sessions held one of the texts."""
+def purge(db: Database, sessions: Collection[str], scrub: Scrub | None = None) -> int:
+    """Deletes the sessions, and whatever `scrub` takes out of a text. Returns how many other sessions it changed."""
     with db.transaction():
-        touched = _scrub_archive(db, texts, forgotten) if texts else set()
+        touched = _scrub_archive(db, scrub) if scrub else set()
         affected = [sorted({*sessions, *touched})]
         forget_sessions(db, affected[0])
         db.execute(
@@ -75,8 +74,8 @@ def purge(db: Database, sessions: Collection[str], texts: Sequence[str], forgott
                 )
             elif "session_ids" in columns:
                 db.execute(f"DELETE FROM {table.name} WHERE list_has_any(session_ids, $1::VARCHAR[])", affected)
-            if texts and table.name not in _ARCHIVE | _BOOKKEEPING:
-                db.execute(f"DELETE FROM {table.name} WHERE {_holds_text(table)}", [_pattern(texts)])
+            if scrub and table.name not in _ARCHIVE | _BOOKKEEPING:
+                db.execute(f"DELETE FROM {table.name} {_ROWS}", _holding(db, table, scrub))
         db.execute(
             """DELETE FROM model_results r WHERE step = 'extract' AND session_id IN (SELECT unnest($1::VARCHAR[]))
                  AND message_id IN (SELECT message_id FROM messages WHERE contains(text, $2))""",
@@ -85,11 +84,11 @@ def purge(db: Database, sessions: Collection[str], texts: Sequence[str], forgott
     return len(touched - set(sessions))
 
 
-def _scrub_archive(db: Database, texts: Sequence[str], forgotten: Forgotten) -> set[str]:
-    tables, pattern, scrub = all_tables(), [_pattern(texts)], forgotten.scrub
-    messages = db.select(Message, f"WHERE {_holds_text(tables['messages'])}", pattern)
-    calls = db.select(ToolCall, f"WHERE {_holds_text(tables['tool_calls'])}", pattern)
-    sessions = db.select(Session, f"WHERE {_holds_text(tables['sessions'])}", pattern)
+def _scrub_archive(db: Database, scrub: Scrub) -> set[str]:
+    tables = all_tables()
+    messages = db.select(Message, _ROWS, _holding(db, tables["messages"], scrub))
+    calls = db.select(ToolCall, _ROWS, _holding(db, tables["tool_calls"], scrub))
+    sessions = db.select(Session, _ROWS, _holding(db, tables["sessions"], scrub))
     for message in messages:
         message.text = scrub(message.text)
     for call in calls:
@@ -102,14 +101,16 @@ def _scrub_archive(db: Database, texts: Sequence[str], forgotten: Forgotten) -> 
     return {row.session_id for rows in (messages, calls, sessions) for row in rows}
 
 
-def _holds_text(table: Table) -> str:
+def _holding(db: Database, table: Table, scrub: Scrub) -> list[list[int]]:
+    """The parameter of `_ROWS` for the rows in which `scrub` finds something."""
     values = [
         f'''array_to_string("{column.name}", ' ')''' if column.sql_type.endswith("[]") else f'"{column.name}"::VARCHAR'
         for column in table.columns
-        if "VARCHAR" in column.sql_type
+        if "VARCHAR" in column.sql_type and not _IDENTIFIER.search(column.name)
     ]
-    return " OR ".join(f"regexp_matches({value}, $1)" for value in values)
-
-
-def _pattern(texts: Sequence[str]) -> str:
-    return "(?i)" + "|".join(r"\s+".join(map(re.escape, text.split())) for text in texts)
+    found, query = [], f"SELECT rowid, {', '.join(values)} FROM {table.name} WHERE rowid > ? ORDER BY rowid LIMIT ?"
+    last = -1
+    while values and (rows := db.tuples(query, [last, _ROWS_AT_ONCE])):
+        found += [row_id for row_id, *texts in rows if any(text and scrub(text) != text for text in texts)]
+        last = rows[-1][0]
+    return [found]

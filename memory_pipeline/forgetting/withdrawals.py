@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from memory_pipeline.forgetting.own_patterns import redact_stored
 from memory_pipeline.mining.wording import counted
 from memory_pipeline.project import Project
 from memory_pipeline.settings import Settings
@@ -10,14 +11,13 @@ from memory_pipeline.sources.discovery import given_sources
 from memory_pipeline.sources.exported import name_in, withdrawn_names
 from memory_pipeline.store import warehouse
 from memory_pipeline.store.database import Database
-from memory_pipeline.store.forgotten import load_forgotten
 
 
 def before_run(project: Project, settings: Settings, clear_history: Callable[[], None] | None = None) -> list[str]:
     """Returns notes. `clear_history` is for a caller inside Dagster, whose history cannot be deleted from under it."""
     with warehouse.locked(project):
         withdrawal = withdraw_everywhere(project)
-        notes = withdrawal.notes + withdrawal.failures
+        notes = redact_stored(project, settings, clear_history) + withdrawal.notes + withdrawal.failures
         if settings.export_to and not withdrawal.failures:
             from memory_pipeline.sharing.export import export_as_saved
 
@@ -40,7 +40,7 @@ def _honour_tombstones(project: Project, settings: Settings, clear_history: Call
         unfinished.touch(0o600)
         with db.transaction():
             _read_other_copies_again(db, sessions)
-            rows.purge(db, sessions, [], load_forgotten(project))
+            rows.purge(db, sessions)
     if clear_history:
         clear_history()
     forget.remake(project, had_run=True, keep_history=bool(clear_history))

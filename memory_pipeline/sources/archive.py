@@ -25,7 +25,7 @@ _TABLES = ("sessions", "messages", "tool_calls", "session_copies", "inherited_ev
 
 def store(db: Database, readings: Sequence[Reading], forgotten: Forgotten) -> set[str]:
     """Stores a batch, all or nothing. Returns the sessions that are new or changed."""
-    offered = [rows for reading in readings for rows in reading.sessions if not _is_forgotten(rows, forgotten)]
+    offered = [rows for reading in readings for rows in reading.sessions if not is_forgotten(rows, forgotten)]
     session_ids = [rows.session.session_id for rows in offered]
     stored = {copy.session_id: copy for copy in db.select(SessionCopy, f"WHERE {_AMONG}", [session_ids])}
     ended = dict(db.tuples(f"SELECT session_id, ended_at FROM sessions WHERE {_AMONG}", [session_ids]))
@@ -115,7 +115,7 @@ def _is_newer_reading(new: SessionCopy, old: SessionCopy) -> bool:
     return new.transcript == old.transcript and new.records >= old.records
 
 
-def _is_forgotten(rows: SessionRows, forgotten: Forgotten) -> bool:
+def is_forgotten(rows: SessionRows, forgotten: Forgotten) -> bool:
     names = [account(rows.session.cwd), *((rows.author.name, rows.author.email) if rows.author else ())]
     return any(map(forgotten.has_session, (rows.copy.session_id, rows.copy.declared_parent))) or any(
         forgotten.has_person(name) for name in names if name

@@ -64,7 +64,7 @@ class _Cluster:
         self._folders: Folders = {}
         scope = rules.scope
         # The result of a task and not scattered data, so that it can be made again when its worker dies.
-        common = pickle.dumps((Rules(Scope(scope.root, scope.tracked), rules.forgotten), scope.worktrees))
+        common = pickle.dumps((replace(rules, scope=Scope(scope.root, scope.tracked)), scope.worktrees))
         self._common = client.submit(pickle.loads, common, pure=False)
 
     def start(self, source: Source) -> tuple[Source, Any]:

@@ -9,16 +9,17 @@ from memory_pipeline.git import git
 from memory_pipeline.sources import archive
 from memory_pipeline.sources.claims import Claim, doubt_notes, unconfirmed
 from memory_pipeline.sources.discovery import find_sources, given_paths, places_searched
+from memory_pipeline.sources.forgotten_copies import note_unseen
 from memory_pipeline.sources.git_objects import close_git
 from memory_pipeline.sources.paths import TrackedFiles
-from memory_pipeline.sources.reading import Reading, Rules, fingerprint
+from memory_pipeline.sources.reading import Reading, Rules, fingerprint, without_copies
 from memory_pipeline.sources.remote import is_url
 from memory_pipeline.sources.scope import Scope, Standing
 from memory_pipeline.sources.source import Source
 from memory_pipeline.sources.workers import read_all
 from memory_pipeline.stage import Outcome, StageContext
 from memory_pipeline.store.database import Database
-from memory_pipeline.store.forgotten import load_forgotten
+from memory_pipeline.store.forgotten import Forgotten, load_forgotten, save_forgotten
 from memory_pipeline.store.tables.transcripts import Transcript
 
 _BATCH_ROWS = 20_000
@@ -54,6 +55,7 @@ def _ingest(context: StageContext) -> Outcome:
         for batch in _batches(_reported(readings, context, len(pending))):
             strays += _set_strays_aside(db, batch, rules.scope)
             claims += [claim for reading in batch for claim in reading.claims]
+            _note_forgotten(context, batch, forgotten)
             changed |= archive.store(db, batch, forgotten)
             looked_at += [reading.transcript for reading in batch]
     aliases = (alias.partition("=") for alias in context.settings.aliases)
@@ -111,6 +113,18 @@ def _set_strays_aside(db: Database, batch: list[Reading], scope: Scope) -> list[
             "exported. `memory-pipeline forget --session ID` removes one."
         )
     return notes
+
+
+def _note_forgotten(context: StageContext, batch: list[Reading], forgotten: Forgotten) -> None:
+    """A forgotten session's new content must not come in through a copy either."""
+    known = len(forgotten.traces)
+    for rows in (rows for reading in batch for rows in reading.sessions if archive.is_forgotten(rows, forgotten)):
+        note_unseen(context.db, rows.messages, rows.tool_calls, forgotten)
+    if len(forgotten.traces) > known:
+        for reading in batch:
+            reading.sessions = without_copies(reading.sessions, forgotten)
+        if not context.dry_run:
+            save_forgotten(context.project, forgotten)
 
 
 def _reported(readings: Iterable[Reading], context: StageContext, total: int) -> Iterator[Reading]:

@@ -3,14 +3,16 @@
 import hashlib
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 
 import msgspec
 
+from memory_pipeline import secret_patterns
 from memory_pipeline.sources import limits, readers
 from memory_pipeline.sources.claims import Claim
 from memory_pipeline.sources.content import Content
+from memory_pipeline.sources.forgotten_copies import without_forgotten
 from memory_pipeline.sources.paths import Checkouts, absolute, account, endings, likely_folder, normalise
 from memory_pipeline.sources.recording import Call, Recording
 from memory_pipeline.sources.redaction import redact
@@ -19,6 +21,7 @@ from memory_pipeline.sources.source import RULES_VERSION, LocalFile, Source
 from memory_pipeline.store.forgotten import Forgotten
 from memory_pipeline.store.tables.sessions import Message, Session, ToolCall
 from memory_pipeline.store.tables.transcripts import PathLookup, SessionAuthor, SessionCopy, Transcript
+from memory_pipeline.text.ids import content_id
 
 _PATHS_PER_CALL = 50
 # Notes, data and settings, which lie in many a checkout without ever being committed.
@@ -31,6 +34,7 @@ class Rules:
 
     scope: Scope
     forgotten: Forgotten
+    patterns: tuple[str, ...] = field(default_factory=secret_patterns.in_use)
 
 
 class SessionRows(msgspec.Struct):
@@ -49,11 +53,17 @@ class Reading(msgspec.Struct):
 
 
 def fingerprint(source: Source) -> str:
-    return f"{RULES_VERSION} {'found' if source.may_be_elsewhere else 'given'} {source.stamp}"
+    version = f"{RULES_VERSION}+{content_id(*own)}" if (own := secret_patterns.in_use()) else RULES_VERSION
+    return f"{version} {'found' if source.may_be_elsewhere else 'given'} {source.stamp}"
 
 
 def read_source(source: Source, rules: Rules) -> Reading:
     """Never raises for anything in the transcript: a failure is a row that says why."""
+    with secret_patterns.pinned(rules.patterns):
+        return _reading(source, rules)
+
+
+def _reading(source: Source, rules: Rules) -> Reading:
     row = Transcript(location=source.location, fingerprint=fingerprint(source), status="failed", bytes=source.size)
     sessions: list[SessionRows] = []
     asked: set[int] = set()
@@ -103,7 +113,15 @@ def _read(source: Source, rules: Rules, row: Transcript, asked: set[int], claims
         ours += family if standing >= Standing.LIKELY else []
     sessions = [_rows(recording, source, rules.forgotten) for recording in ours if recording.events]
     row.status = "read" if ours or not recordings else "elsewhere"
-    return sessions
+    return without_copies(sessions, rules.forgotten)
+
+
+def without_copies(sessions: list[SessionRows], forgotten: Forgotten) -> list[SessionRows]:
+    """Less what they repeat of forgotten sessions. Those themselves pass, so that what they have added is noted."""
+    for rows in sessions:
+        if not forgotten.has_session(rows.session.session_id):
+            rows.messages, rows.tool_calls = without_forgotten(rows.messages, rows.tool_calls, forgotten)
+    return [rows for rows in sessions if rows.messages or rows.tool_calls]
 
 
 def _may_belong(source: Source, scope: Scope, cwd: str) -> bool:

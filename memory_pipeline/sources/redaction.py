@@ -2,22 +2,38 @@
 
 import sys
 
+from memory_pipeline import secret_patterns
+
 _RULES_MODULE = "memory_pipeline.sources.secret_rules"
+# What other languages call a password, and a key or token. A space also stands for `_`, `-` or nothing.
+PASSWORD_WORDS = (
+    "passwort,kennwort,contraseña,contrasena,contrasenya,senha,palavra passe,mot de passe,parola,parolă,wachtwoord,"
+    "lösenord,losenord,adgangskode,passord,salasana,hasło,haslo,heslo,jelszó,jelszo,lozinka,geslo,şifre,sifre,"
+    "kata sandi,kata laluan,mật khẩu,mat khau,nenosiri,slaptažodis,пароль,парола,лозинка,κωδικός,סיסמה,סיסמא,"
+    "كلمة المرور,كلمة السر,رمز عبور,گذرواژه,पासवर्ड,পাসওয়ার্ড,รหัสผ่าน,密码,密碼,口令,パスワード,暗証番号,비밀번호,암호,비번"
+).split(",")
+KEY_WORDS = (
+    "clave,chave,chiave,clé,jeton,secreto,segredo,segreto,schlüssel,schluessel,geheimnis,sleutel,nyckel,nøgle,klucz,"
+    "klíč,anahtar,anahtarı,kunci,khóa,ключ,токен,секрет,κλειδί,מפתח,مفتاح,कुंजी,密钥,密鑰,秘钥,金鑰,令牌,キー,鍵,"
+    "トークン,シークレット,토큰,시크릿,키"
+).split(",")
 # Every rule needs one of these, or a long word.
 _HINTS = (
-    "pass pwd secret token key auth bearer cookie credential identified login curl mysql mariadb mongosh redis :// "
-    "----- contraseña senha 密 パス 비밀"
-).split()
+    *"pass pw psk pin secret token key auth bearer cookie cred identified login curl wget http sql mariadb".split(),
+    *"mongo redis ldap smbclient zip connect :// ----- @tcp( @unix( sess salt pepper mdp mnemonic phrase".split(),
+    *(max(word.split(), key=len) for word in (*PASSWORD_WORDS, *KEY_WORDS)),
+)
 _LONG_WORD = 16
 
 
 def redact(text: str) -> str:
     """`text` with each secret replaced by `[REDACTED]`. Redacting the result again changes nothing."""
-    if _RULES_MODULE not in sys.modules and not could_hold_secret(text):
+    patterns = secret_patterns.in_use()
+    if not patterns and _RULES_MODULE not in sys.modules and not could_hold_secret(text):
         return text
     from memory_pipeline.sources.secret_rules import apply_rules
 
-    return apply_rules(text)
+    return apply_rules(text, patterns)
 
 
 def has_secret(text: str) -> bool:

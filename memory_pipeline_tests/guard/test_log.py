@@ -42,7 +42,7 @@ def test_the_log_reaches_the_warehouse_and_forgetting_reaches_the_log(shop, othe
     ]
     assert query(shop, "SELECT memory_id FROM injections") == [{"memory_id": "m1"}]
 
-    forgetting.forget(shop.state, ["fixer"], "COUNTS THE ITEMS")
+    forgetting.forget(shop.state, ["fixer"], lambda text: text.replace("counts the items", ""))
 
     assert b"skips the first" not in stored_bytes(shop) and b"counts the items" not in stored_bytes(shop)
     assert log.stamp(shop.state) != stamp

@@ -5,6 +5,7 @@ import pytest
 
 from memory_pipeline.sources.redaction import could_hold_secret, has_secret, redact
 from memory_pipeline.sources.secret_rules import apply_rules
+from memory_pipeline_tests.sources.secret_shapes import KEYS, PASSWORDS, WHOLE
 from memory_pipeline_tests.transcripts import ClaudeSession
 
 MIXED, HEX = string.ascii_letters + string.digits, "0123456789abcdef"
@@ -72,6 +73,9 @@ HARMLESS = [
     "max_tokens=4096, input_tokens: 12345678, the cache key is user_id",
     "git@github.com:shop/shop.git and https://example.com:8080/a@b and postgres://app:${PASSWORD}@db/shop",
     "--- PASS: TestTax (0.01s) risk-assessment-for-the-new-checkout",
+    "password: hashedPassword,\npassword: config.password,\npassword: varchar(255)\npassword: z.string().min(8)",
+    'secretName: tls-cert-2024, PASSWORD_MIN_LENGTH=1234, firstPass: "lexing", password_test.go:42: failed',
+    "cacheKey: 9fceb02d0ae598e95dc970b74767f19372d61af8, hash each password (argon2id)",
 ]
 
 
@@ -129,3 +133,18 @@ def test_any_mixture_is_redacted_for_good_and_the_quick_look_misses_nothing():
         redacted = apply_rules(text)
         assert apply_rules(redacted) == redacted
         assert redacted == text or could_hold_secret(text)
+
+
+@pytest.mark.parametrize(
+    ("shape", "secret"),
+    [
+        *((shape, secret) for shape in PASSWORDS for secret in ("Tr0ub4dor3x", "grün7Käse!x")),
+        *((shape, "5f0c9e71b2d84a6f93c1e7d0") for shape in KEYS),
+        *WHOLE,
+    ],
+)
+def test_a_named_value_goes_in_any_syntax_and_language(shape, secret):
+    text = f"Look:\n{shape.replace('@@', secret, 1)}\nThat is all."
+    redacted = redact(text)
+    assert secret[:4] not in redacted and secret[-3:] not in redacted
+    assert redacted.endswith("\nThat is all.") and could_hold_secret(text) and not has_secret(redacted)
