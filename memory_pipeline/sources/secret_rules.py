@@ -107,7 +107,7 @@ _IN_CODE = (  # After a type, a comparison, or as a default.
 )
 # Any other syntax: a little punctuation or markup, of whatever kind. Only a value that looks the part counts after it.
 _NEAR = r"(?:[^\w\x80-\xff.,;/]|\\+n|%3[AD]|\xe2[\x80-\x86].|\xe3\x80.|\xef\xbc[\x88\x89\x9a]|[\"'],){1,12}"
-_MARKUP = r"""(?:: [!&]\w+ | \w+="[^"<>\n]*">|" content=)"""
+_MARKUP = r"""(?:: [!&]\w+ | \w+="[^"<>\n]*">|" content=|(?:[\s:]*</?\w+>)+\s*|'s )"""
 
 # Values.
 _QUOTED = (

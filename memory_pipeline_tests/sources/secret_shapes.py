@@ -27,6 +27,7 @@ PASSWORDS = [
     *("jdbc:oracle:thin:scott/@@@db:1521", "keytool -storepass @@", "kind: Secret\nstringData:\n  a: @@"),
     *('<Password encrypted="false">@@</Password>', "【密码】@@", "name,password\nada,@@", "credentials: ada / @@"),
     *('page.fill("#password", "@@")', "- value: @@\n  name: DB_PASSWORD", "password: &pw @@", '"passwords": ["@@"]'),
+    *("<td>Password</td><td>@@</td>", "my password's @@"),
 ]
 KEYS = [
     *("API_KEY_STAGING=@@", "curl -H 'Cookie: lang=en; sessionid=@@' https://a.example", "curl a.example -b 'sid=@@'"),
