@@ -8,11 +8,13 @@ import msgspec
 from memory_pipeline.sources.exported import name_in
 from memory_pipeline.sources.forks import settle_forks
 from memory_pipeline.sources.paths import account
-from memory_pipeline.sources.people import name_people
+from memory_pipeline.sources.people import is_bot, name_people
 from memory_pipeline.sources.reading import Reading, SessionRows
 from memory_pipeline.sources.redaction import redact
 from memory_pipeline.sources.relays import mark_relayed
+from memory_pipeline.sources.rewrites import keep_archived
 from memory_pipeline.sources.source import RULES_VERSION
+from memory_pipeline.sources.templates import mark_scripted, unmark_scripted
 from memory_pipeline.store.database import Database
 from memory_pipeline.store.forgotten import Forgotten
 from memory_pipeline.store.tables.sessions import Message, Session, ToolCall
@@ -32,21 +34,31 @@ def store(db: Database, readings: Sequence[Reading], forgotten: Forgotten) -> se
     best: dict[str, SessionRows] = {}
     for rows in offered:
         session_id = rows.session.session_id
+        if session_id in stored and _is_newer_reading(rows, stored[session_id]):
+            rows.copy.records = max(rows.copy.records, stored[session_id].records)
         if session_id in best:
             rival = _merit(best[session_id].copy, best[session_id].session.ended_at)
-        elif session_id in stored and not _is_newer_reading(rows.copy, stored[session_id]):
+        elif session_id in stored and not _is_newer_reading(rows, stored[session_id]):
             rival = _merit(stored[session_id], ended.get(session_id))
         else:
             rival = ()
         if _merit(rows.copy, rows.session.ended_at) > rival:
             best[session_id] = rows
     with db.transaction():
-        _delete(db, [session_id for session_id in best if session_id in stored])
+        replaced = [session_id for session_id in best if session_id in stored]
+        if replaced:
+            unmark_scripted(db, replaced)
+            keep_archived(db, [(best[session_id], stored[session_id]) for session_id in replaced])
+        _delete(db, replaced)
         db.insert([rows.session for rows in best.values()])
         db.insert([rows.copy for rows in best.values()])
         db.insert([message for rows in best.values() for message in rows.messages])
         db.insert([call for rows in best.values() for call in rows.tool_calls])
         db.upsert(list({(r.author.session_id, r.author.transcript): r.author for r in offered if r.author}.values()))
+        # One more author can change whether a session was a bot's.
+        vouched = db.select(SessionAuthor, f"WHERE {_AMONG}", [session_ids])
+        if by_bots := [author.session_id for author in vouched if is_bot(author)]:
+            db.execute(f"UPDATE session_copies SET settled = FALSE WHERE {_AMONG}", [by_bots])
         db.upsert([reading.transcript for reading in readings])
         db.upsert([reading.lookup for reading in readings])
     return {key for key, rows in best.items() if key not in stored or stored[key].digest != rows.copy.digest}
@@ -62,8 +74,10 @@ def settle(db: Database, forgotten: Forgotten, aliases: Mapping[str, str]) -> No
     _redact_again(db)
     if db.value("SELECT count(*) FROM session_copies WHERE NOT settled"):
         with db.transaction():
+            unmark_scripted(db, db.column("SELECT DISTINCT session_id FROM messages WHERE via = 'scripted'"))
             settle_forks(db)
             mark_relayed(db)
+            mark_scripted(db)
             db.execute("UPDATE session_copies SET settled = TRUE WHERE NOT settled")
     _update_sessions(db, forgotten, aliases)
 
@@ -72,13 +86,16 @@ def _update_sessions(db: Database, forgotten: Forgotten, aliases: Mapping[str, s
     sessions = db.select(Session)
     people = name_people(sessions, db.select(SessionAuthor), aliases)
     copies = db.tuples(
-        """SELECT session_id, coalesce(declared_parent, owner), concat_ws(' ', digest, inherited, relayed)
+        """SELECT session_id, coalesce(declared_parent, owner), concat_ws(' ', digest, inherited, relayed, scripted)
            FROM session_copies
            LEFT JOIN (SELECT session_id, arg_max(owner_session_id, position) AS owner,
                              count(*) || '+' || sum(position) AS inherited
                       FROM inherited_events GROUP BY ALL) USING (session_id)
            LEFT JOIN (SELECT session_id, count(*) AS relayed FROM messages WHERE via = 'relayed' GROUP BY ALL)
-             USING (session_id)"""
+             USING (session_id)
+           LEFT JOIN (SELECT session_id, md5(string_agg(position || via || text, '' ORDER BY position, via)) AS scripted
+                      FROM messages SEMI JOIN (FROM messages WHERE via = 'scripted') USING (session_id, position)
+                      GROUP BY ALL) USING (session_id)"""
     )
     parents = {session_id: parent for session_id, parent, _ in copies}
     contents = {session_id: content for session_id, _, content in copies}
@@ -110,9 +127,10 @@ def _merit(copy: SessionCopy, ended_at: datetime | None) -> tuple[object, ...]:
     return *fullness, is_current, copy.events, copy.digest, copy.transcript
 
 
-def _is_newer_reading(new: SessionCopy, old: SessionCopy) -> bool:
-    """Some agents edit records in place, and new rules may count them differently."""
-    return new.transcript == old.transcript and new.records >= old.records
+def _is_newer_reading(new: SessionRows, old: SessionCopy) -> bool:
+    """A transcript may be edited in place, or cut and begun again, and new rules may count its records differently."""
+    may_shrink = new.copy.is_native and not new.traces.is_selection
+    return new.copy.transcript == old.transcript and (may_shrink or new.copy.records >= old.records)
 
 
 def is_forgotten(rows: SessionRows, forgotten: Forgotten) -> bool:

@@ -13,6 +13,9 @@ UNKNOWN = "unknown"
 _SHARED_ACCOUNTS = frozenset("root user runner ubuntu vscode node codespace coder admin dev gitpod ec2-user".split())
 # What tools write when git has no identity.
 _PLACEHOLDERS = frozenset({"", "unknown", "test", "testuser", "entire", "entirecli", "yourname", "you", "noreply"})
+_BOT = re.compile(r".*(?:\[bot\]|[ _-]bot)|bot|dependabot|renovate|github[ -]actions?|gitlab[ -]ci|jenkins|ci", re.I)
+# An agent in the cloud commits under its own name, though a person may be talking to it.
+_AGENT_ADDRESS = re.compile(r"noreply@(?:anthropic|openai)\.com|codex@openai\.com|cursoragent@|\d+\+copilot@", re.I)
 
 
 def name_people(
@@ -20,13 +23,15 @@ def name_people(
 ) -> dict[str, str]:
     """Each session's person. `aliases` maps other names, addresses and home folders to the name to use."""
     chosen = {alias.casefold(): name for alias, name in (aliases or {}).items()}
-    name_of = _merge(sorted({(author.name, author.email) for author in authors}))
+    people_only = (author for author in authors if not is_bot(author) and not _AGENT_ADDRESS.match(author.email))
+    name_of = _merge(sorted({(author.name, author.email) for author in people_only}))
     authored = {
         author.session_id: name
         for author in sorted(authors, key=lambda author: author.transcript)
         if (name := chosen.get(author.email.casefold()) or name_of.get((author.name, author.email)))
     }
     accounts = {session.session_id: account(session.cwd) for session in sessions}
+    accounts |= dict.fromkeys(run_by_bots(sessions, authors))
     seen_with: dict[str, Counter[str]] = defaultdict(Counter)
     for session_id, home in accounts.items():
         if home and session_id in authored:
@@ -40,6 +45,18 @@ def name_people(
         name = authored.get(session_id) or chosen.get((home or "").casefold()) or by_home
         people[session_id] = chosen.get(name.casefold(), name)
     return people
+
+
+def is_bot(author: SessionAuthor) -> bool:
+    return bool(_BOT.fullmatch(author.name)) or "[bot]@" in author.email
+
+
+def run_by_bots(sessions: list[Session], authors: list[SessionAuthor]) -> set[str]:
+    """The sessions that only bots vouch for. One in somebody's home folder was merely committed by a bot."""
+    by_bot = {author.session_id for author in authors if is_bot(author)}
+    by_bot -= {author.session_id for author in authors if not is_bot(author)}
+    homes = {session.session_id: account(session.cwd) for session in sessions if session.session_id in by_bot}
+    return {session_id for session_id, home in homes.items() if not home or home.casefold() in _SHARED_ACCOUNTS}
 
 
 def _merge(identities: Iterable[tuple[str, str]]) -> dict[tuple[str, str], str]:

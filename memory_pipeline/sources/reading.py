@@ -14,8 +14,9 @@ from memory_pipeline.sources.claims import Claim
 from memory_pipeline.sources.content import Content
 from memory_pipeline.sources.forgotten_copies import without_forgotten
 from memory_pipeline.sources.paths import Checkouts, absolute, account, endings, likely_folder, normalise
-from memory_pipeline.sources.recording import Call, Recording
+from memory_pipeline.sources.recording import Call, Recording, Traces
 from memory_pipeline.sources.redaction import redact
+from memory_pipeline.sources.repeats import demote_repeats
 from memory_pipeline.sources.scope import Evidence, Scope, Standing, is_under
 from memory_pipeline.sources.source import RULES_VERSION, LocalFile, Source
 from memory_pipeline.store.forgotten import Forgotten
@@ -43,6 +44,7 @@ class SessionRows(msgspec.Struct):
     author: SessionAuthor | None
     messages: list[Message]
     tool_calls: list[ToolCall]
+    traces: Traces
 
 
 class Reading(msgspec.Struct):
@@ -174,6 +176,7 @@ def _found_and_made(calls: list[Call]) -> tuple[set[str], set[str]]:
 
 
 def _rows(recording: Recording, source: Source, forgotten: Forgotten) -> SessionRows:
+    demote_repeats(recording)
     messages, calls = [], []
     for position, event in enumerate(recording.events):
         row = event.row if isinstance(event, Call) else event
@@ -215,4 +218,4 @@ def _rows(recording: Recording, source: Source, forgotten: Forgotten) -> Session
     if not name and source.is_own and not account(cwd):
         name = os.path.basename(os.path.expanduser("~"))
     author = SessionAuthor(session_id=recording.session_id, transcript=source.location, name=name, email=email)
-    return SessionRows(session, copy, author if name else None, messages, calls)
+    return SessionRows(session, copy, author if name else None, messages, calls, recording.traces)

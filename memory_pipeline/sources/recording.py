@@ -1,8 +1,9 @@
 """One session as one transcript tells it. Readers report what happened; the rules for keeping it are all here."""
 
+import html
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
@@ -19,12 +20,19 @@ DERIVED = "c-"
 AUTHOR_OF: dict[Via, Author] = {
     **dict.fromkeys(("typed", "queued", "rejection", "command", "answer"), "human"),
     **dict.fromkeys(("reply", "delegation", "report", "plan"), "agent"),
-    **dict.fromkeys(("interrupt", "tool_error", "injected", "relayed"), "harness"),
+    **dict.fromkeys(("interrupt", "tool_error", "injected", "relayed", "scripted"), "harness"),
 }
 _MESSAGE_CHARS, _INJECTED_CHARS, _ARGUMENT_CHARS = 40_000, 200, 2000
 _RECALLED_CHARS = 100_000
 _OWN_TOOL = re.compile(r"memory[-_]pipeline")
 _OWN_COMMAND = re.compile(r"(?:uvx |uv run )?memory-pipeline ")
+_OWN_CONTEXT = re.compile(rf"<({prompts.OWN_TAG}|hook_context)>")
+# A hook's denial as each agent reports it, and the git hook's.
+_OWN_REFUSAL = re.compile(
+    rf"(?:\A|(?i:\b(?:hook|blocked|denied|rejected|error)\b)[^\n<]{{0,80}}|<tool_use_error>)<{prompts.OWN_TAG}>"
+    rf"|^{prompts.OWN_TAG} stopped this commit\.$|or call the allow_undo tool\. The reason is logged\.",
+    re.M,
+)
 _SENTENCE = re.compile(r"[^.!?。\n]{30,}")
 
 
@@ -33,6 +41,18 @@ class Call:
     row: ToolCall
     use: Use
     cwd: str | None
+
+
+@dataclass(slots=True)
+class Traces:
+    """What a transcript still holds, whether or not anything is kept of it."""
+
+    ids: set[str] = field(default_factory=set)
+    times: set[datetime] = field(default_factory=set)
+    withdrawn: set[datetime] = field(default_factory=set)
+    """The times of records that it says were taken back."""
+    is_selection: bool = False
+    """An export leaves things out on purpose."""
 
 
 class Recording:
@@ -52,6 +72,7 @@ class Recording:
         self.scope = ""
         """Goes into derived ids, so that they are equal only in copies of one record. By default, its time."""
         self.records = 0
+        self.traces = Traces()
         self.started_at: datetime | None = None
         self.ended_at: datetime | None = None
         self.events: list[Message | Call] = []
@@ -73,8 +94,11 @@ class Recording:
         """Starts the next record: whatever is reported until the one after has this id and time."""
         self.records += 1
         self._record_id = record_id if record_id != "REDACTED" else None
+        if self._record_id:
+            self.traces.ids.add(self._record_id)
         if time and (moment := parse_time(time)):
             self.now = moment
+            self.traces.times.add(moment)
             if self.ended_at is None or moment > self.ended_at:
                 self.ended_at = moment
             if self.started_at is None or moment < self.started_at:
@@ -104,6 +128,8 @@ class Recording:
     def say(self, via: Via, text: str) -> Message | None:
         """A piece of prose. The first of a record takes its id, so report the human piece first."""
         author = AUTHOR_OF[via]
+        if via == "scripted":  # Only the archive gives this verdict, since it takes it back at every change.
+            via = "injected"
         if author == "human":
             self._answering_us = False
         elif self._answering_us:
@@ -168,6 +194,14 @@ class Recording:
             self._recall(output)
             call.row.failed = bool(failed)
             return
+        if prompts.OWN_TAG in output:
+            output = prompts.unescape_own_tags(output)
+            is_file_text = call and not failed and call.use.action in ("read", "search")
+            if not is_file_text and _OWN_REFUSAL.search(output):
+                self._recall(output)
+                self.refusal(call, by_person=False)
+                return
+            output = prompts.without_elements(output, only=_OWN_CONTEXT)
         message = verdict = None
         if call and call.use.is_command and not failed:
             call = self._writer_of_log(call)
@@ -197,13 +231,14 @@ class Recording:
         """Looks for our own words in what the agent was shown, so that its echo of them is not taken as evidence."""
         if prompts.OWN_TAG in text:
             self._answering_us |= prompts.OWN_REQUEST in text
-            self._recall(prompts.between(text, f"<{prompts.OWN_TAG}>", f"</{prompts.OWN_TAG}>"))
+            for told in prompts.unescape_own_tags(text).split(f"<{prompts.OWN_TAG}>")[1:]:
+                self._recall(html.unescape(told.partition(f"</{prompts.OWN_TAG}>")[0]))
 
     def demote_prompts(self) -> None:
         """For a session that turns out to have been run by a program: nobody typed its prompts."""
         for event in self.events:
             if isinstance(event, Message) and event.author == "human":
-                event.author, event.via, event.text = "harness", "injected", keepable(event.text, _INJECTED_CHARS)
+                demote(event)
 
     def _writer_of_log(self, call: Call) -> Call:
         """For a call that shows the log of an earlier command, that command. Otherwise the call itself."""
@@ -218,6 +253,7 @@ class Recording:
 
     def _without_recalled(self, text: str) -> str:
         if prompts.OWN_TAG in text:
+            text = prompts.unescape_own_tags(text)
             text = "" if prompts.OWN_REQUEST in text else prompts.without_elements(text, only=prompts.OWN_ELEMENT)
         if not self._recalled:
             return text
@@ -235,6 +271,10 @@ class Recording:
         content = content_id(scope, self._record_id or "", text[:80])
         self._ids[content] += 1
         return DERIVED + content + (f"-{self._ids[content]}" if self._ids[content] > 1 else "")
+
+
+def demote(message: Message) -> None:
+    message.author, message.via, message.text = "harness", "injected", keepable(message.text, _INJECTED_CHARS)
 
 
 def _is_ours(call: Call) -> bool:

@@ -5,8 +5,9 @@ from typing import Any
 
 from memory_pipeline.sources import prompts
 from memory_pipeline.sources.content import Content, parsed
+from memory_pipeline.sources.readers.claude_code_background import Background
 from memory_pipeline.sources.readers.claude_code_records import Attachment, Block, Body, Details, Progress, Record
-from memory_pipeline.sources.recording import Call, Recording
+from memory_pipeline.sources.recording import Call, Recording, parse_time
 from memory_pipeline.sources.tools import strings_in, text_of
 from memory_pipeline.store.tables.sessions import Message
 
@@ -53,6 +54,7 @@ class _Reader:
         self.asked_with: dict[str, Call] = {}
         self.spawned_by: dict[str, Call] = {}
         self.queued: list[Message] = []
+        self.background = Background()
         self.entrypoint = ""
         self.attended = False
         self.opened_with_queue = False
@@ -144,6 +146,7 @@ class _Reader:
                 recording.say("injected" if canned else "reply", block.text)
             elif block.type == "tool_use":
                 call = recording.call(block.id, block.name, block.input)
+                self.background.called(call, block.input)
                 if call.use.action == "delegate":
                     self.delegations[block.id] = self.asked_with[call.use.request] = call
                 elif block.name == "ExitPlanMode" and isinstance(block.input, dict):
@@ -151,6 +154,7 @@ class _Reader:
 
     def _prompt(self, recording: Recording, record: Record, texts: list[str]) -> None:
         text = "\n".join(texts)
+        self.background.notified(text)
         if not text.startswith(_NOTIFICATION):
             self._user_text(recording, record, texts)
         elif not prompts.is_injected(text):
@@ -194,6 +198,9 @@ class _Reader:
         """A message typed mid-turn may be nowhere else, so it is kept until a fuller record repeats it."""
         text = text_of(record.content).strip()
         self.opened_with_queue |= record.operation == "dequeue" and not self.seen
+        self.background.notified(text)
+        if record.timestamp and (moment := parse_time(record.timestamp)):
+            self.main.traces.times.add(moment)
         # The queue does not say who wrote an item, and nobody types into a notification that still waits.
         if record.operation == "enqueue" and not text.startswith(_NOTIFICATION) and not prompts.is_injected(text):
             self.main.record(None, record.timestamp)
@@ -216,6 +223,7 @@ class _Reader:
             return
         self.main.record(record.uuid, record.timestamp)
         text = text_of(attachment.prompt)
+        self.background.notified(text)
         if text.startswith(_NOTIFICATION) and self._late_report(self.main, text):
             return
         message = self.main.prompt(text, "queued")
@@ -231,6 +239,8 @@ class _Reader:
     def _result(self, recording: Recording, record: Record, block: Block) -> None:
         call = recording.answered(block.tool_use_id)
         output = block.content if isinstance(block.content, str) else text_of(block.content)
+        if call and self.background.answered(recording, call, output):
+            return
         if block.is_error:
             _error(recording, record, call, output)
         elif call and call.use.action == "delegate":

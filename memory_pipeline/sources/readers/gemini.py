@@ -10,13 +10,14 @@ import msgspec
 
 from memory_pipeline.sources import prompts
 from memory_pipeline.sources.content import Content
-from memory_pipeline.sources.recording import Call, Recording
+from memory_pipeline.sources.recording import Call, Recording, parse_time
 from memory_pipeline.sources.source import LocalFile
 from memory_pipeline.sources.tools import strings_in, text_of
 
 AGENT = "gemini"
 _EXIT_CODE = re.compile(r"^Exit Code: [1-9]", re.M)
 _SHELL_FRAME = re.compile(r"\A(?:Command: (?s:.*?)\nDirectory: .*\n)?Output: |\nProcess Group PGID: .*")
+_UNTRUSTED_FRAME = re.compile(r"<untrusted_context>\n?|\n?</untrusted_context>")
 _PLAN_FEEDBACK = "Plan rejected. User feedback:"
 
 
@@ -60,8 +61,10 @@ def read(content: Content) -> list[Recording]:
     for record in content.records(_Record) if content.first_records else [content.document(_Record)]:
         header = record if record.session_id else header
         while record.rewind_to in messages:
-            messages.popitem()
-            session.record()  # Still counted, or a copy from before the rewind would seem the fuller one.
+            message_id, rewound = messages.popitem()
+            session.record(message_id)  # Still counted, or a copy from before the rewind would seem the fuller one.
+            if rewound.timestamp and (moment := parse_time(rewound.timestamp)):
+                session.traces.withdrawn.add(moment)
         listed = (content.convert(raw, _Record, "a message") for raw in (record.change or record).messages)
         messages |= {message.id: message for message in (record, *listed) if message and message.id}
     session.session_id = header.session_id or session.session_id
@@ -99,6 +102,7 @@ def _message(content: Content, session: Recording, message: _Record) -> None:
 
 def _result(session: Recording, call: Call, tool: _ToolCall) -> None:
     output = "\n".join(strings_in(tool.result, "output", "error")) or text_of(tool.result)
+    output = _UNTRUSTED_FRAME.sub("", output)
     if output.startswith(_PLAN_FEEDBACK):
         session.refusal(call, output.removeprefix(_PLAN_FEEDBACK))
     elif tool.status == "cancelled":

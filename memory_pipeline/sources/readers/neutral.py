@@ -96,7 +96,7 @@ def _session(line: Line) -> Recording:
     session.scope = line.session_id
     session.person, session.branch = line.person, line.branch
     session.parent_session_id, session.is_subagent = line.parent_session_id, line.is_subagent
-    session.is_rendering = line.is_rendering
+    session.is_rendering, session.traces.is_selection = line.is_rendering, line.exported
     session.enter(line.cwd)
     return session
 

@@ -18,6 +18,7 @@ Via = Literal[
     "tool_error",
     "injected",
     "relayed",
+    "scripted",
 ]
 Action = Literal["read", "search", "edit", "shell", "delegate", "web", "other"]
 
@@ -52,7 +53,7 @@ class Message(Row, kw_only=True):
     via: Annotated[
         Via,
         "Human: typed, queued, rejection, command, answer. Agent: reply, delegation, report (a subagent's), plan. "
-        "Harness: interrupt, tool_error, injected, relayed (typed by another agent)",
+        "Harness: interrupt, tool_error, injected, relayed (typed by another agent), scripted (a template or a bot's)",
     ]
     text: Annotated[str, "What it says"]
 
