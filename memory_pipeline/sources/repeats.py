@@ -10,7 +10,7 @@ from memory_pipeline.store.tables.sessions import Message
 _MANY = 4
 _LONG = 240
 _SHORTEST_PERIOD = 60
-_CLOCK_DRIFT = 0.02
+_DRIFT_SECONDS = 2
 
 
 def demote_repeats(recording: Recording) -> None:
@@ -37,5 +37,5 @@ def _is_mechanical(messages: list[Message]) -> bool:
 def _keeps_time(gaps: list[float]) -> bool:
     """Whether most gaps are one period. A timer's prompt is late when the agent is busy."""
     period = median(gaps) if gaps else 0
-    punctual = sum(abs(gap - period) <= _CLOCK_DRIFT * period for gap in gaps)
-    return period >= _SHORTEST_PERIOD * (1 - _CLOCK_DRIFT) and punctual >= max(_MANY - 1, len(gaps) / 2)
+    punctual = sum(abs(gap - period) <= _DRIFT_SECONDS for gap in gaps)
+    return period >= _SHORTEST_PERIOD - _DRIFT_SECONDS and punctual >= max(_MANY - 1, len(gaps) / 2)

@@ -20,7 +20,6 @@ from memory_pipeline.store.tables.transcripts import SessionAuthor
 _SHORT, _LONG = 240, 800
 _SESSIONS_IF_LONG, _SESSIONS = 3, 5
 _MOST = 0.8
-_ANCHOR_CHARS = 80
 _WHOLE = "~whole"
 """Ends the id of a prompt of which a person wrote a part."""
 _SENTENCE = re.compile(r".+?(?:[.!?](?=\s)|[。！？]|$)\s*", re.M)
@@ -58,14 +57,13 @@ def unmark_scripted(db: Database, session_ids: list[str]) -> None:
 
 
 def _by_template(messages: list[Message]) -> list[tuple[set[str], list[Message]]]:
-    """Groups prompts by their most telling shared sentence. A group's template is what most of its prompts say."""
+    """Groups prompts by a sentence that they share. A group's template is what most of its prompts say."""
     prompts = [_Prompt(message, set(map(_shape, _SENTENCE.findall(message.text)))) for message in messages]
     sessions = Counter(shape for _, shape in {(p.message.session_id, shape) for p in prompts for shape in p.shapes})
     anchored: dict[str, list[_Prompt]] = defaultdict(list)
     for prompt in prompts:
-        shared = [shape for shape in prompt.shapes if sessions[shape] >= _SESSIONS_IF_LONG]
-        if _size(set(shared)) >= _SHORT:
-            anchored[max(shared, key=lambda s: (sessions[s] * min(len(s), _ANCHOR_CHARS), s))].append(prompt)
+        if anchor := _anchor(prompt.shapes, sessions):
+            anchored[anchor].append(prompt)
     groups = []
     for group in anchored.values():
         counts = Counter(shape for prompt in group for shape in prompt.shapes)
@@ -75,6 +73,17 @@ def _by_template(messages: list[Message]) -> list[tuple[set[str], list[Message]]
         if _size(template) >= _SHORT and len({member.session_id for member in members}) >= _SESSIONS_IF_LONG:
             groups.append((template, members))
     return groups
+
+
+def _anchor(shapes: set[str], sessions: Counter[str]) -> str | None:
+    """A sentence of the commonest text that is long enough to be a template. Commoner ones may be in several."""
+    size = 0
+    for count, equally_common in groupby(sorted(shapes, key=sessions.__getitem__, reverse=True), sessions.__getitem__):
+        candidates = set(equally_common)
+        size += _size(candidates)
+        if size >= _SHORT:
+            return min(candidates) if count >= _SESSIONS_IF_LONG else None
+    return None
 
 
 def _is_preamble(template: set[str], messages: list[Message]) -> bool:

@@ -61,6 +61,12 @@ def test_a_scripts_template_is_nobodys_and_a_repeated_rule_is_a_persons(reader):
     assert {via for via, _ in reader.said("harness")} == {"scripted"}
 
 
+def test_templates_that_share_a_sentence_are_told_apart(reader):
+    footer = "The ticket's text is in the folder that the environment names, with all of its attachments."
+    reader.run(*(ClaudeSession().human(f"{orders}\n{footer}") for orders in [ORDERS, ORDERS.upper()] * 5))
+    assert reader.said() == []
+
+
 def test_a_preamble_goes_and_the_request_after_it_stays(reader):
     requests = [f"Fix the {topic}." for topic in TOPICS] + [RULE] * 4
     reader.run(*(ClaudeSession().human(f"{ORDERS}\n\n{request}").human("thanks") for request in requests))
