@@ -9,6 +9,7 @@ from memory_pipeline.store.tables.sessions import Message
 
 _MANY = 4
 _LONG = 240
+_MOST_RETRIES = 7
 _SHORTEST_PERIOD = 60
 _DRIFT_SECONDS = 2
 
@@ -31,7 +32,8 @@ def _is_mechanical(messages: list[Message]) -> bool:
     queued = sum(message.via == "queued" for message in messages)
     if len(messages) < _MANY:
         return queued == len(messages) and bool(gaps) and max(gaps) < 1
-    return queued >= _MANY or len(messages[0].text) >= _LONG or _keeps_time(gaps)
+    is_recited = len(messages[0].text) >= _LONG and len(messages) > _MOST_RETRIES
+    return queued >= _MANY or is_recited or _keeps_time(gaps)
 
 
 def _keeps_time(gaps: list[float]) -> bool:
