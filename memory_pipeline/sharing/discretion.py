@@ -23,7 +23,9 @@ _CODE = re.compile(r"`[^`]*`|\S*\w[/_.]\w\S*")
 _CLAUSE_END = re.compile(r"[,;:.!?()—]|\b(?:because|since|while|until|as|so|and)\b")
 _WORD = re.compile(r"[^\W\d_]{3,}")
 # The encoder puts a word or a clause with the side that it is nearer to, so these stand for their kinds.
-_NAMES = "john,maria,ahmed,wei,olga,kenji,anita,dave,sarah,rahul,garcia,nguyen,okafor,schmidt,emma,luis,fatima,tom"
+_NAMES = (
+    "bob,john,maria,ahmed,wei,olga,kenji,anita,dave,sarah,rahul,garcia,nguyen,okafor,schmidt,emma,luis,fatima,alice"
+)
 _THINGS = (
     "server,python,docker,database,library,test,always,run,use,file,linux,button,format,deploy,cache,english,money,"
     "monday,react,api,avoid,branch,old,small,keep,plugin,framework,cloud,write,change,"
@@ -43,7 +45,7 @@ _WORK = (
     "fire an event,the address field,commit to a branch,do not do that,it is wrong,"
     "the customer's order,is not installed,times and dates,log in,send an email,make a plan,in this project"
 )
-_LEAST_LIKENESS = 0.4
+_LEAST_LIKENESS, _CLEAR_LIKENESS = 0.4, 0.55
 
 
 class Discretion:
@@ -86,7 +88,9 @@ class Discretion:
             return True
         words = [word for word in dict.fromkeys(_WORD.findall(prose)) if word.lower() not in STOP_WORDS]
         capitalised = [word for word in words if word.istitle() and not prose.lstrip().startswith(word)]
-        unknown = [word for word in _nearer(capitalised, _NAMES, _THINGS, 0) if not self._checkout.mentioning(word)]
+        # The encoder does not know every name, so a capitalised word must show that it is a thing's.
+        things = _nearer(capitalised, _THINGS, _NAMES, _CLEAR_LIKENESS)
+        unknown = [word for word in capitalised if word not in things and not self._checkout.mentioning(word)]
         names = _nearer(words, _NAMES, _THINGS) + unknown
         known_names = {part for name in self._people for part in name.split()}
         if any(word.casefold() in known_names for word in (*names, *capitalised)):

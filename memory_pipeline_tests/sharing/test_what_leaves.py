@@ -91,6 +91,7 @@ def test_a_session_without_times_waits_from_its_files_last_write(ada, share, hou
 def test_a_pull_request_holds_nothing_personal_and_no_lone_quotation(ada, tmp_path):
     repeated = {
         "Ingrid": "Never assign reviews to Ingrid, always pick another reviewer.",
+        "Deepak": "Never merge the release branch until Deepak signs it off.",
         "tomasz": "Always ask tomasz before you touch the billing tables.",
         "chemo": "Never page the designer about icons, they are having chemo.",
         "roe@": "Never send test emails to jane.roe@example.org, always use the test inbox.",
