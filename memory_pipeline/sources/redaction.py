@@ -19,8 +19,9 @@ KEY_WORDS = (
 ).split(",")
 # Every rule needs one of these, or a long word.
 _HINTS = (
-    *"pass pw psk pin secret token key auth bearer cookie cred identified login curl wget http sql mariadb".split(),
-    *"mongo redis ldap smbclient zip connect :// ----- @tcp( @unix( sess salt pepper mdp mnemonic phrase".split(),
+    *"pass pw psk secret token key auth bearer cookie cred identified login curl mysql sqlcmd sqlplus mariadb".split(),
+    *"mongo redis ldap smbclient :// ----- @tcp( @unix( _salt -salt pepper mdp mnemonic phrase".split(),
+    *("pin code", "pincode", "pin_code", "http -", "https -", "zip ", "connect "),
     *(max(word.split(), key=len) for word in (*PASSWORD_WORDS, *KEY_WORDS)),
 )
 _LONG_WORD = 16
@@ -44,4 +45,5 @@ def could_hold_secret(text: str) -> bool:
     lowered = text.lower()
     # A path in small letters is only as long as its longest name.
     words = (word.split("/") if word.islower() and not any(map(str.isdigit, word)) else [word] for word in text.split())
-    return any(hint in lowered for hint in _HINTS) or any(len(part) >= _LONG_WORD for word in words for part in word)
+    is_hinted = "PIN" in text or any(hint in lowered for hint in _HINTS)
+    return is_hinted or any(len(part) >= _LONG_WORD for word in words for part in word)
