@@ -6,7 +6,7 @@ import zstandard
 from memory_pipeline_tests.sources import samples
 from memory_pipeline_tests.sources.samples import RULE, codex_call, codex_line, codex_output, codex_turn
 from memory_pipeline_tests.sources.unpacking import unpack
-from memory_pipeline_tests.support import commit
+from memory_pipeline_tests.support import commit, git
 
 HEADER = codex_line("session_meta", id="codex-1", cwd=samples.CWD, source="cli")
 
@@ -192,6 +192,9 @@ def test_opencodes_folder_store_reads_as_its_export(reader, another_reader, home
     for path, content in samples.opencode_storage(cwd).items():
         reader.write(store / path, content)
     sessions = [str(store)] if is_given else []
+    # A session from before the first commit, on files that were never here, would be only likely this repository's.
+    git(reader.project.root, "commit", "--amend", "--no-edit", "--date", "2020-01-01T00:00:00Z")
+    commit(reader.project.root, {"app/cart.py": "import tax\n"})
     assert reader.run(sessions=sessions).notes == []
     exported = another_reader()
     exported.write("export.json", samples.opencode_export(cwd))
