@@ -15,10 +15,10 @@ from contextlib import nullcontext
 from pathlib import Path
 from unittest.mock import patch
 
-from memory_pipeline.curation import decisions
-from memory_pipeline.evals.golden import read_golden
-from memory_pipeline.evals.proposals import mined_proposals
-from memory_pipeline.pipeline import STAGE_NAMED, STAGES
+from memory_pipeline.memories import decisions
+from memory_pipeline.models.evaluation.golden import read_golden
+from memory_pipeline.models.evaluation.proposals import mined_proposals
+from memory_pipeline.operations.pipeline import STAGE_NAMED, STAGES
 from memory_pipeline.project import Project
 from memory_pipeline.settings import Settings
 from memory_pipeline.stage import StageContext
@@ -59,7 +59,7 @@ def compare(mined, golden, rounds, batch, unwanted=None):
         starts = db.column("SELECT started_at::DATE AS day FROM sessions WHERE day IS NOT NULL ORDER BY day")
     days = [starts[len(starts) * number // rounds - 1] for number in range(1, rounds + 1)]
     neutral = patch(
-        "memory_pipeline.curation.standing.settling.score_factors", lambda memories, *_: [1] * len(memories)
+        "memory_pipeline.memories.standing.settling.score_factors", lambda memories, *_: [1] * len(memories)
     )
     for name, tuning in (("without feedback", neutral), ("with feedback", nullcontext())):
         with tempfile.TemporaryDirectory() as folder, tuning:

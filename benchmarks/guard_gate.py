@@ -17,12 +17,12 @@ import tempfile
 import time
 from pathlib import Path
 
-from memory_pipeline.git import git
-from memory_pipeline.guard import log
 from memory_pipeline.project import Project
-from memory_pipeline.recall.index import refresh
-from memory_pipeline_tests.guard.agents import Agent
-from memory_pipeline_tests.guard.crowd import crowd
+from memory_pipeline.repo.git import git
+from memory_pipeline.serving.guard import log
+from memory_pipeline.serving.recall.index import refresh
+from memory_pipeline_tests.serving.guard.agents import Agent
+from memory_pipeline_tests.serving.guard.crowd import crowd
 
 HOOK = [str(Path(sys.executable).with_name("memory-pipeline-hook")), "claude-code"]
 

@@ -16,12 +16,12 @@ from collections import Counter
 from datetime import datetime
 from pathlib import Path
 
-from memory_pipeline import hook_events
 from memory_pipeline.agents.protocols import read_event
-from memory_pipeline.git import git
-from memory_pipeline.guard import hooks, recording
-from memory_pipeline.guard.lines import hashes
-from memory_pipeline.guard.visit import Visit
+from memory_pipeline.repo.git import git
+from memory_pipeline.serving import hook_events
+from memory_pipeline.serving.guard import hooks, recording
+from memory_pipeline.serving.guard.lines import hashes
+from memory_pipeline.serving.guard.visit import Visit
 
 EDITS = ("Edit", "Write", "MultiEdit")
 

@@ -17,9 +17,9 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from memory_pipeline.git import git, git_bytes
-from memory_pipeline.guard.generated import is_generated_path
-from memory_pipeline.guard.scan.findings import scan
+from memory_pipeline.repo.git import git, git_bytes
+from memory_pipeline.serving.guard.generated import is_generated_path
+from memory_pipeline.serving.guard.scan.findings import scan
 
 DAYS = 14
 SHAPES = (

@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from memory_pipeline.pipeline import STAGE_NAMED
+from memory_pipeline.operations.pipeline import STAGE_NAMED
 from memory_pipeline.project import Project
 from memory_pipeline.settings import Settings
 from memory_pipeline.stage import StageContext

@@ -15,11 +15,11 @@ from pathlib import Path
 
 from memory_pipeline.agents.hook import PROGRAM
 from memory_pipeline.agents.setup.programs import program
-from memory_pipeline.curation.decisions import remember
-from memory_pipeline.curation.instructions.files import instruction_files
-from memory_pipeline.git import git
+from memory_pipeline.memories.decisions import remember
 from memory_pipeline.project import Project
-from memory_pipeline.recall.lookup import Recaller
+from memory_pipeline.repo.git import git
+from memory_pipeline.repo.instruction_files import instruction_files
+from memory_pipeline.serving.recall.lookup import Recaller
 
 
 def rows(path):

@@ -25,12 +25,12 @@ from recall_quality import rows
 
 from memory_pipeline.agents.hook import PROGRAM
 from memory_pipeline.agents.setup.programs import program
-from memory_pipeline.curation import ledger
-from memory_pipeline.git import git
-from memory_pipeline.guard import log as logs
+from memory_pipeline.memories import ledger
 from memory_pipeline.project import Project
-from memory_pipeline.recall.index import refresh
-from memory_pipeline.recall.lookup import Recaller
+from memory_pipeline.repo.git import git
+from memory_pipeline.serving.guard import log as logs
+from memory_pipeline.serving.recall.index import refresh
+from memory_pipeline.serving.recall.lookup import Recaller
 
 BARE = [sys.executable, "-c", "pass"]
 ROUNDS = 40

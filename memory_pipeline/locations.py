@@ -107,7 +107,7 @@ def repository_key(root: str, hops: int = 5) -> str:
     import hashlib
     import re
 
-    from memory_pipeline.git import git
+    from memory_pipeline.repo.git import git
 
     origin = git(root, "config", "--get", "remote.origin.url", check=False)
     local_origin = os.path.join(root, origin.removeprefix("file://"))

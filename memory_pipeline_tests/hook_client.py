@@ -6,7 +6,7 @@ import subprocess
 import sysconfig
 from pathlib import Path
 
-from memory_pipeline.guard import log as logs
+from memory_pipeline.serving.guard import log as logs
 
 HOOK = str(Path(sysconfig.get_path("scripts"), "memory-pipeline-hook"))
 AGENTS = ("claude-code", "codex", "gemini", "cursor")

@@ -1,9 +1,9 @@
 """The sample team, mined."""
 
+from memory_pipeline.operations.demo import lay_out
 from memory_pipeline.project import Project
-from memory_pipeline.sources.sample_team import lay_out
+from memory_pipeline_tests.made_up_sessions import ClaudeSession
 from memory_pipeline_tests.support import run_stages
-from memory_pipeline_tests.transcripts import ClaudeSession
 
 MARKUP = "<img src=x onerror=document.title=1><script>document.title=1</script> [link](javascript:document.title=1)"
 

@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from memory_pipeline.curation.catalogue import load_catalogue
+from memory_pipeline.memories.catalogue import load_catalogue
 from memory_pipeline.store import warehouse
 from memory_pipeline.store.tables.memories import Shard
 from memory_pipeline.store.tables.sessions import Message, Session

@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 
-from memory_pipeline.pipeline import STAGE_NAMED, STAGES
+from memory_pipeline.operations.pipeline import STAGE_NAMED, STAGES
 from memory_pipeline.settings import load_settings
 from memory_pipeline.stage import StageContext
 from memory_pipeline.store import warehouse

@@ -2,8 +2,8 @@ import re
 import runpy
 from pathlib import Path
 
+from memory_pipeline.operations.demo import lay_out
 from memory_pipeline.project import Project
-from memory_pipeline.sources.sample_team import lay_out
 from memory_pipeline_tests.support import query, run_stages
 
 ROOT = Path(__file__).parent.parent

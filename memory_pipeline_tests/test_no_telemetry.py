@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from memory_pipeline.operations.demo import lay_out
 from memory_pipeline.project import Project
-from memory_pipeline.sources.sample_team import lay_out
 from memory_pipeline_tests.support import COMMAND, cli
 
 ROOT = Path(__file__).parent.parent

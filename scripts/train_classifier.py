@@ -10,7 +10,7 @@ from training.examples import DATA, MADE_UP, Corpus, Example, load_corpus
 from training.figures import print_figures, score
 from training.linear import fit_blend, fit_messages, fit_sentences
 
-from memory_pipeline.mining.classifier.model import (
+from memory_pipeline.models.classifier.model import (
     ENCODED,
     SHIPPED,
     WEIGHTS_FILE,
@@ -20,7 +20,7 @@ from memory_pipeline.mining.classifier.model import (
     expected_yield,
     unit_signals,
 )
-from memory_pipeline.mining.tiers import Speaker
+from memory_pipeline.models.tiers import Speaker
 
 # The share of the text that the screen passes on, for the teams that it was calibrated on.
 TEXT_SHARES: dict[Speaker, float] = {"human": 0.395, "agent": 0.26}

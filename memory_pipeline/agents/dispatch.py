@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from memory_pipeline.agents.protocols import takes_context
 from memory_pipeline.agents.wrapping import wrapped
-from memory_pipeline.hook_events import BEFORE_TOOL, SESSION_END, HookEvent, HookReply
+from memory_pipeline.serving.hook_events import BEFORE_TOOL, SESSION_END, HookEvent, HookReply
 
 
 def reply_to(event: HookEvent, log_fault: Callable[[BaseException], None]) -> HookReply:
@@ -22,7 +22,7 @@ def reply_to(event: HookEvent, log_fault: Callable[[BaseException], None]) -> Ho
 
 
 def _guard(event: HookEvent) -> HookReply:
-    from memory_pipeline.guard.hooks import handle
+    from memory_pipeline.serving.guard.hooks import handle
 
     return handle(event) or HookReply()
 
@@ -35,6 +35,6 @@ def _recall(event: HookEvent) -> HookReply:
         return HookReply()
     if event.kind == BEFORE_TOOL and not event.paths:
         return HookReply()
-    from memory_pipeline.recall.hooks import context_for
+    from memory_pipeline.serving.recall.hooks import context_for
 
     return HookReply(context=context_for(event, can_answer=takes_context(event)))

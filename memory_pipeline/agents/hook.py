@@ -33,7 +33,7 @@ def main() -> int:
     call = _Call(agent)
     try:
         if agent == "git":
-            from memory_pipeline.guard.git_hooks import run
+            from memory_pipeline.serving.guard.git_hooks import run
 
             return run(arguments)
         call.answer(known_only=KNOWN_ONLY_OPTION in arguments)
@@ -84,7 +84,7 @@ class _Call:
         Python's own teardown is a fifth of a hook's time; so only about one hook in ten does that.
         """
         try:
-            from memory_pipeline.guard.log import FILE_NAME
+            from memory_pipeline.serving.guard.log import FILE_NAME
 
             if self._state and os.path.getsize(os.path.join(self._state, f"{FILE_NAME}-wal")) < _MOST_JOURNAL_BYTES:
                 os._exit(0)
@@ -95,7 +95,7 @@ class _Call:
         try:
             import traceback
 
-            from memory_pipeline.guard import log as logs
+            from memory_pipeline.serving.guard import log as logs
 
             frame = traceback.extract_tb(error.__traceback__)[-1]
             detail = f"{type(error).__name__}: {str(error)[:500]} ({os.path.basename(frame.filename)}:{frame.lineno})"

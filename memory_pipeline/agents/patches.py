@@ -1,6 +1,6 @@
 """Reads the patches of Codex's `apply_patch` tool."""
 
-from memory_pipeline.hook_events import FileEdit, Hunk
+from memory_pipeline.serving.hook_events import FileEdit, Hunk
 
 BEGIN = "*** Begin Patch"
 

@@ -5,7 +5,7 @@ import os
 from memory_pipeline import locations
 from memory_pipeline.agents import tool_use
 from memory_pipeline.agents.tool_use import Fields, fields_of, text_in
-from memory_pipeline.hook_events import (
+from memory_pipeline.serving.hook_events import (
     AFTER_TOOL,
     BEFORE_TOOL,
     EDIT,

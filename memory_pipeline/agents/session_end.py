@@ -5,10 +5,10 @@ import sys
 import time
 
 from memory_pipeline import locations
-from memory_pipeline.guard import log as logs
-from memory_pipeline.hook_events import HookEvent
-from memory_pipeline.recall import snapshot
-from memory_pipeline.recall.freshness import open_current
+from memory_pipeline.serving.guard import log as logs
+from memory_pipeline.serving.hook_events import HookEvent
+from memory_pipeline.serving.recall import snapshot
+from memory_pipeline.serving.recall.freshness import open_current
 
 RUN_LOG = "background-run.log"
 

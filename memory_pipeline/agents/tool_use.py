@@ -3,7 +3,7 @@
 import json
 
 from memory_pipeline.agents.patches import BEGIN, parse_patch
-from memory_pipeline.hook_events import EDIT, OTHER, READ, SHELL, FileEdit, Replacement
+from memory_pipeline.serving.hook_events import EDIT, OTHER, READ, SHELL, FileEdit, Replacement
 
 Fields = dict[str, object]
 

@@ -36,7 +36,7 @@ def recall(
     as_json: JsonOption = False,
 ) -> None:
     """Show the approved memories that fit, best first, or nothing when none does."""
-    from memory_pipeline.recall.lookup import Recaller
+    from memory_pipeline.serving.recall.lookup import Recaller
     from memory_pipeline.store.tables.memories import Kind
 
     if unknown := set(kind or ()) - set(get_args(Kind)):
@@ -71,11 +71,11 @@ def install(agent: Target, user: UserOption = False, dry_run: DryRunOption = Fal
     from memory_pipeline.agents.hook import PROGRAM
     from memory_pipeline.agents.setup import programs
     from memory_pipeline.agents.setup.install import plan_install
-    from memory_pipeline.recall.index import refresh
+    from memory_pipeline.serving.recall.index import refresh
 
     project = Project.locate()
     if agent == "git":
-        from memory_pipeline.guard import git_install
+        from memory_pipeline.serving.guard import git_install
 
         _refuse_user_scope(user)
         say(
@@ -107,7 +107,7 @@ def uninstall(agent: Target, user: UserOption = False, dry_run: DryRunOption = F
     from memory_pipeline.agents.setup.install import plan_uninstall
 
     if agent == "git":
-        from memory_pipeline.guard import git_install
+        from memory_pipeline.serving.guard import git_install
 
         _refuse_user_scope(user)
         say("\n".join(git_install.uninstall(Project.locate(), dry_run)))

@@ -11,7 +11,7 @@ from memory_pipeline.errors import UserError
 from memory_pipeline.project import Project
 
 if TYPE_CHECKING:
-    from memory_pipeline.curation.ledger import Entry
+    from memory_pipeline.memories.ledger import Entry
 
 app = typer.Typer()
 
@@ -33,7 +33,7 @@ def approve(
     as_json: JsonOption = False,
 ) -> None:
     """Approve memories. `apply` then writes them to the instruction files."""
-    from memory_pipeline.curation import decisions
+    from memory_pipeline.memories import decisions
 
     entries = decisions.approve(
         Project.locate(), ids, text=text, region=region, kind=kind, personal=personal, reason=reason
@@ -49,7 +49,7 @@ def dismiss(
     as_json: JsonOption = False,
 ) -> None:
     """Dismiss memories. They stay away, in any wording, until much new evidence comes."""
-    from memory_pipeline.curation import decisions
+    from memory_pipeline.memories import decisions
 
     _report("Dismissed", decisions.dismiss(Project.locate(), ids, reason, personal=personal or None), as_json)
 
@@ -64,7 +64,7 @@ def remember(
     as_json: JsonOption = False,
 ) -> None:
     """Store an approved memory, with no run needed."""
-    from memory_pipeline.curation import decisions
+    from memory_pipeline.memories import decisions
 
     entry = decisions.remember(Project.locate(), text, kind=kind, region=region, personal=personal, reason=reason)
     _report("Remembered", [entry], as_json)
@@ -75,7 +75,7 @@ def undo(
     memory_id: Annotated[str | None, typer.Argument(metavar="[ID]", help="By default, your last one.")] = None,
 ) -> None:
     """Take back the latest approval or dismissal of a memory."""
-    from memory_pipeline.curation import decisions
+    from memory_pipeline.memories import decisions
 
     undone = decisions.undo(Project.locate(), memory_id)
     say(f"Took back the {'approval' if undone.action == 'approve' else 'dismissal'} of {undone.memory_id}.")
@@ -87,7 +87,7 @@ def apply(
     discard_edits: Annotated[bool, typer.Option("--discard-edits", help="Undo edits made inside the block.")] = False,
 ) -> None:
     """Write the team's approved memories into the instruction files, within one marked block."""
-    from memory_pipeline.curation.apply import plan_apply
+    from memory_pipeline.memories.apply import plan_apply
     from memory_pipeline.settings import load_settings
 
     project = Project.locate()
@@ -115,8 +115,8 @@ def check(
     as_json: JsonOption = False,
 ) -> None:
     """Find stale, contradictory and repeated instruction lines. Needs only the repository; exits 1 on a finding."""
-    from memory_pipeline.curation.health.check import check_repository, silence_finding
-    from memory_pipeline.mining.wording import counted
+    from memory_pipeline.memories.health.check import check_repository, silence_finding
+    from memory_pipeline.text.phrasing import counted
 
     project = Project.locate()
     if silence:
@@ -149,7 +149,7 @@ def forget(
     ] = None,
 ) -> None:
     """Remove a session, a person or a piece of text from everything derived from it, and never read it in again."""
-    from memory_pipeline.forgetting import forget as forgetting
+    from memory_pipeline.operations.forgetting import forget as forgetting
 
     if not (names or session or person or text):
         raise UserError("Say what to forget: --session ID, --person NAME or --text TEXT.")

@@ -27,8 +27,8 @@ def evaluate(
     as_json: JsonOption = False,
 ) -> None:
     """Score the last run against a golden set."""
-    from memory_pipeline.evals import evaluation
-    from memory_pipeline.evals.golden import golden_from_decisions, read_golden
+    from memory_pipeline.models.evaluation import evaluation
+    from memory_pipeline.models.evaluation.golden import golden_from_decisions, read_golden
 
     project = Project.locate()
     labels = read_golden(golden) if golden else golden_from_decisions(project)
@@ -48,7 +48,7 @@ def evaluate(
 
 
 def _print_cases(project: Project, rows: list[dict[str, Any]], lists: list[str]) -> None:
-    from memory_pipeline.evals.evaluation import describe_cases
+    from memory_pipeline.models.evaluation.evaluation import describe_cases
 
     sections = [(f"{row['stage']}, {row['measure']}: {name}", row[name]) for row in rows for name in lists if row[name]]
     texts = describe_cases(project, [case for _, cases in sections for case in cases[:_CASES_SHOWN]])

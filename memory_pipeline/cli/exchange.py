@@ -27,8 +27,8 @@ def export_requests(
 ) -> None:
     """Write the waiting requests in OpenAI's batch format."""
     from memory_pipeline.files import write_whole
-    from memory_pipeline.llm.exchange import batch_line, waiting_requests
-    from memory_pipeline.llm.prompts import MARKER
+    from memory_pipeline.models.exchange import batch_line, waiting_requests
+    from memory_pipeline.models.prompts import MARKER
     from memory_pipeline.store import warehouse
 
     with warehouse.reading(Project.locate()) as db:
@@ -51,7 +51,7 @@ def export_requests(
 @requests.command("import")
 def import_requests(file: Annotated[Path, typer.Argument(help="Answers in OpenAI's batch format.")]) -> None:
     """Check answers and take them in. A file may be partial and in any order."""
-    from memory_pipeline.llm.exchange import import_answers, waiting_requests
+    from memory_pipeline.models.exchange import import_answers, waiting_requests
     from memory_pipeline.settings import load_settings
     from memory_pipeline.store import warehouse
 

@@ -27,8 +27,8 @@ def why(
     as_json: JsonOption = False,
 ) -> None:
     """Tell what was decided about some code, what shipped, and what was tried."""
-    from memory_pipeline.guard.why.account import account_of
-    from memory_pipeline.guard.why.text import as_text
+    from memory_pipeline.serving.guard.why.account import account_of
+    from memory_pipeline.serving.guard.why.text import as_text
 
     account = account_of(Project.locate(), target, limit)
     if as_json:
@@ -47,9 +47,9 @@ def scan(
     as_json: JsonOption = False,
 ) -> None:
     """Find silent reverts in git history. Any finding gives exit code 1."""
-    from memory_pipeline.git import git
-    from memory_pipeline.guard.checkout import head
-    from memory_pipeline.guard.scan import findings
+    from memory_pipeline.repo.git import git
+    from memory_pipeline.repo.worktree import head
+    from memory_pipeline.serving.guard.scan import findings
 
     project = Project.locate()
     result = findings.Scan(0, [], 0)
@@ -73,9 +73,9 @@ def silence(
     days: DaysOption = None,
 ) -> None:
     """Silence a commit's findings, in files to commit."""
-    from memory_pipeline.guard.scan import findings
-    from memory_pipeline.guard.scan.silencing import Silence, write_silence
-    from memory_pipeline.guard.tools import named_path
+    from memory_pipeline.serving.guard.scan import findings
+    from memory_pipeline.serving.guard.scan.silencing import Silence, write_silence
+    from memory_pipeline.serving.guard.tools import named_path
 
     if not reason.strip():
         raise UserError("Give a reason, so that a reviewer can tell why the finding is wrong.")
@@ -97,7 +97,7 @@ def allow(
     session: SessionOption = None,
 ) -> None:
     """State a reason for an edit, command or commit that the guard refused."""
-    from memory_pipeline.guard import tools
+    from memory_pipeline.serving.guard import tools
 
     say(tools.allow_undo(Project.locate(), paths, reason, session))
 
@@ -109,7 +109,7 @@ def claim(
     session: SessionOption = None,
 ) -> None:
     """Claim paths for a session."""
-    from memory_pipeline.guard import tools
+    from memory_pipeline.serving.guard import tools
 
     say(tools.claim(Project.locate(), paths, intent, session))
 
@@ -117,7 +117,7 @@ def claim(
 @guard.command()
 def release(session: SessionOption = None) -> None:
     """Give up a session's leases and claims."""
-    from memory_pipeline.guard import tools
+    from memory_pipeline.serving.guard import tools
 
     say(tools.release(Project.locate(), session))
 
@@ -125,7 +125,7 @@ def release(session: SessionOption = None) -> None:
 @guard.command()
 def leases(as_json: JsonOption = False) -> None:
     """List who holds which paths, and why."""
-    from memory_pipeline.guard import listings
+    from memory_pipeline.serving.guard import listings
 
     columns = ("path", "session_id", "agent", "claimed", "active_at", "intent")
     print_rows(listings.live_leases(Project.locate()), as_json=as_json, columns=columns, when_empty="No leases.")
@@ -138,7 +138,7 @@ def log(
     as_json: JsonOption = False,
 ) -> None:
     """List the shared log's entries, newest first."""
-    from memory_pipeline.guard import listings
+    from memory_pipeline.serving.guard import listings
 
     columns = ("timestamp", "kind", "session_id", "path", "request", "note")
     empty = "The log is empty. Hooks write it: see `memory-pipeline install --help`."
@@ -155,7 +155,7 @@ def recover(
     as_json: JsonOption = False,
 ) -> None:
     """Show sessions' lines that have been lost from this worktree, or put them back."""
-    from memory_pipeline.guard import listings
+    from memory_pipeline.serving.guard import listings
 
     rows = listings.lost_lines(Project.locate(), path, session, restore=apply)
     if as_json:
@@ -179,7 +179,7 @@ def drill(as_json: JsonOption = False) -> None:
     from memory_pipeline.agents.protocols import EVENTS
     from memory_pipeline.agents.setup import programs
     from memory_pipeline.agents.setup.install import installed_hooks
-    from memory_pipeline.guard import drill, git_install
+    from memory_pipeline.serving.guard import drill, git_install
 
     project = Project.locate()
     agents = {

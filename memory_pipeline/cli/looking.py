@@ -51,7 +51,7 @@ def show(
     import msgspec
 
     from memory_pipeline.cli.memories import calls_behind, evidence, say_wrapped, source, summary
-    from memory_pipeline.curation.catalogue import load_catalogue
+    from memory_pipeline.memories.catalogue import load_catalogue
 
     project = Project.locate()
     memory = msgspec.structs.asdict(load_catalogue(project).resolve(memory_id))
@@ -83,6 +83,6 @@ def sql(
     as_json: JsonOption = False,
 ) -> None:
     """Query the warehouse. Works while a run is going."""
-    from memory_pipeline.curation.querying import query_memory
+    from memory_pipeline.memories.querying import query_memory
 
     print_rows(query_memory(Project.locate(), query), as_json=as_json)

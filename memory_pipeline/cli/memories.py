@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from memory_pipeline.cli.output import say
-from memory_pipeline.curation.catalogue import load_catalogue
+from memory_pipeline.memories.catalogue import load_catalogue
 from memory_pipeline.project import Project
 from memory_pipeline.store import warehouse
 from memory_pipeline.text.words import shortened

@@ -53,9 +53,9 @@ def run(
 ) -> None:
     """Mine this repository's transcripts and print the best proposals."""
     from memory_pipeline.cli.running import run_pipeline
-    from memory_pipeline.llm import endpoints
+    from memory_pipeline.models import endpoints
     from memory_pipeline.settings import load_settings, save_setting
-    from memory_pipeline.sources.remote import anchored
+    from memory_pipeline.transcripts.remote import anchored
 
     given: dict[str, Any] = {
         "sessions": sessions and [anchored(location) for location in sessions],
@@ -91,8 +91,8 @@ def run(
 def demo() -> None:
     """Run on a bundled, made-up team."""
     from memory_pipeline.cli.running import run_pipeline
+    from memory_pipeline.operations.demo import lay_out
     from memory_pipeline.settings import load_settings, save_setting
-    from memory_pipeline.sources.sample_team import lay_out
 
     chosen_state = os.environ.get(locations.STATE_VARIABLE)
     folder = Path(chosen_state or locations.data_dir(), "demo")
@@ -114,7 +114,7 @@ def settings(
 ) -> None:
     """Show or change your saved settings, which every kind of run reads."""
     from memory_pipeline.settings import describe_settings, load_settings, save_setting
-    from memory_pipeline.sources.remote import anchored
+    from memory_pipeline.transcripts.remote import anchored
 
     project = Project.locate()
     if name and (values or unset):
@@ -124,7 +124,7 @@ def settings(
             value = anchored(" ".join(words))
         save_setting(project, name, None if unset else words if name in ("aliases", "secret_patterns") else value)
         if name == "secret_patterns":
-            from memory_pipeline.forgetting.own_patterns import redact_stored
+            from memory_pipeline.operations.forgetting.own_patterns import redact_stored
 
             for note in redact_stored(project, load_settings(project)):
                 typer.echo(note, err=True)
@@ -177,7 +177,7 @@ def schedule(
 
 
 def _save_endpoints(project: Project, models: list[str]) -> None:
-    from memory_pipeline.llm import endpoints
+    from memory_pipeline.models import endpoints
     from memory_pipeline.settings import load_settings
 
     endpoints.save(project, models)
@@ -187,7 +187,7 @@ def _save_endpoints(project: Project, models: list[str]) -> None:
 
 def _print_estimate(project: Project, settings: "Settings", *, as_json: bool) -> None:
     from memory_pipeline.cli.progress import showing_progress
-    from memory_pipeline.dry_run import estimate
+    from memory_pipeline.operations.estimate import estimate
 
     with showing_progress() as progress:
         rows, notes = estimate(project, settings, progress)

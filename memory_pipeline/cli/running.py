@@ -3,15 +3,15 @@
 import sys
 from collections.abc import Sequence
 
-from memory_pipeline import freshness
 from memory_pipeline.cli.memories import memory_rows, print_proposals
 from memory_pipeline.cli.output import print_json, printable, say
 from memory_pipeline.cli.progress import showing_progress
 from memory_pipeline.errors import UserError
 from memory_pipeline.files import write_whole
-from memory_pipeline.forgetting.withdrawals import before_run
 from memory_pipeline.locations import CHECKOUT_FILE
-from memory_pipeline.pipeline import STAGE_NAMED
+from memory_pipeline.operations import freshness
+from memory_pipeline.operations.forgetting.withdrawals import before_run
+from memory_pipeline.operations.pipeline import STAGE_NAMED
 from memory_pipeline.project import Project
 from memory_pipeline.settings import Settings
 from memory_pipeline.stage import Outcome

@@ -11,7 +11,7 @@ from memory_pipeline.errors import UserError
 from memory_pipeline.project import Project
 
 if TYPE_CHECKING:
-    from memory_pipeline.sharing.export import Export, Plan
+    from memory_pipeline.operations.sharing.export import Export, Plan
 
 app = typer.Typer()
 
@@ -45,8 +45,8 @@ def export(
     as_json: JsonOption = False,
 ) -> None:
     """Share your own redacted sessions on this repository through a folder or bucket."""
+    from memory_pipeline.operations.sharing.export import Export
     from memory_pipeline.settings import load_settings, save_setting
-    from memory_pipeline.sharing.export import Export
     from memory_pipeline.store import warehouse
 
     project = Project.locate()
@@ -95,8 +95,8 @@ def propose(
     as_json: JsonOption = False,
 ) -> None:
     """Write the best proposals into the checkout, for a pull request whose merge approves them."""
+    from memory_pipeline.operations.sharing import pull_request
     from memory_pipeline.settings import load_settings
-    from memory_pipeline.sharing import pull_request
 
     project = Project.locate()
     descriptions = earlier.read_text(encoding="utf-8", errors="replace") if earlier else ""
@@ -126,7 +126,7 @@ def _look(job: "Export", show: str | None, *, as_json: bool) -> None:
 
 def _withdraw(project: Project, job: "Export") -> None:
     """Withdraws what is left out or forgotten, which needs no asking, and goes on from the book as that leaves it."""
-    from memory_pipeline.sharing.withdrawing import withdraw_everywhere
+    from memory_pipeline.operations.sharing.withdrawing import withdraw_everywhere
 
     job.save()
     withdrawal = withdraw_everywhere(project)
@@ -137,7 +137,7 @@ def _withdraw(project: Project, job: "Export") -> None:
 
 
 def _present(job: "Export", plan: "Plan", *, as_json: bool) -> None:
-    from memory_pipeline.mining.wording import counted
+    from memory_pipeline.text.phrasing import counted
 
     rows = [parcel.summary for parcel in plan.parcels]
     empty = "There is nothing new to export." if plan.unchanged or plan.held_back or plan.notes else _NONE_FOUND
@@ -169,7 +169,7 @@ def _confirm(plan: "Plan") -> None:
 
 def _send(job: "Export", plan: "Plan") -> None:
     from memory_pipeline.cli.progress import showing_progress
-    from memory_pipeline.mining.wording import counted
+    from memory_pipeline.text.phrasing import counted
 
     with showing_progress() as progress:
         job.send(plan, progress)

@@ -7,8 +7,8 @@ import dagster as dg
 
 from memory_pipeline.defs.resources import RESOURCE_KEY, ActiveRun
 from memory_pipeline.errors import UserError
-from memory_pipeline.mining.checks import checks_on, run_checks
-from memory_pipeline.pipeline import STAGES, Stage
+from memory_pipeline.operations.checks import checks_on, run_checks
+from memory_pipeline.operations.pipeline import STAGES, Stage
 from memory_pipeline.stage import Outcome
 from memory_pipeline.store.database import Database
 from memory_pipeline.store.schema import Table, all_tables

@@ -6,7 +6,7 @@ import dagster as dg
 
 from memory_pipeline.defs.assets import GROUP, stage_asset
 from memory_pipeline.defs.resources import RESOURCE_KEY
-from memory_pipeline.pipeline import SOURCES, STAGES
+from memory_pipeline.operations.pipeline import SOURCES, STAGES
 
 JOB = "mine"
 

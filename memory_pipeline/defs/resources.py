@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 import dagster as dg
 
-from memory_pipeline.forgetting.withdrawals import before_run
-from memory_pipeline.llm.cut_prompts import discard_cut_answers
+from memory_pipeline.models.cut_prompts import discard_cut_answers
+from memory_pipeline.operations.forgetting.withdrawals import before_run
 from memory_pipeline.project import Project
 from memory_pipeline.settings import Settings, load_settings
 from memory_pipeline.stage import Outcome, Progress, StageContext, no_progress

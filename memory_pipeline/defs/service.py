@@ -11,8 +11,8 @@ from pathlib import Path
 
 from memory_pipeline.errors import UserError
 from memory_pipeline.files import write_whole
-from memory_pipeline.llm import endpoints
-from memory_pipeline.llm.prompts import EXCHANGE
+from memory_pipeline.models import endpoints
+from memory_pipeline.models.prompts import EXCHANGE
 from memory_pipeline.project import Project
 from memory_pipeline.settings import load_settings
 from memory_pipeline.text.ids import content_id

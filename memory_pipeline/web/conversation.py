@@ -2,7 +2,7 @@
 
 import re
 
-from memory_pipeline.curation.catalogue import has_warehouse
+from memory_pipeline.memories.catalogue import has_warehouse
 from memory_pipeline.project import Project
 from memory_pipeline.store import warehouse
 from memory_pipeline.store.database import Database

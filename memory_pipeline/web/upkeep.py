@@ -1,11 +1,11 @@
 """Keeping the instruction files true: health findings, and applying what was approved."""
 
-from memory_pipeline.curation.apply import Plan, plan_apply
-from memory_pipeline.curation.catalogue import has_warehouse
-from memory_pipeline.curation.health.check import silence_finding
-from memory_pipeline.curation.health.silences import silenced
-from memory_pipeline.curation.report import findings
 from memory_pipeline.errors import UserError
+from memory_pipeline.memories.apply import Plan, plan_apply
+from memory_pipeline.memories.catalogue import has_warehouse
+from memory_pipeline.memories.health.check import silence_finding
+from memory_pipeline.memories.health.silences import silenced
+from memory_pipeline.memories.report import findings
 from memory_pipeline.project import Project
 from memory_pipeline.settings import load_settings
 from memory_pipeline.store import warehouse

@@ -5,13 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from memory_pipeline.curation.decisions import dismiss, remember
+from memory_pipeline.memories.decisions import dismiss, remember
 from memory_pipeline.project import Project
-from memory_pipeline.recall.briefing import tokens
+from memory_pipeline.serving.recall.briefing import tokens
 from memory_pipeline.settings import save_setting
 from memory_pipeline_tests.hook_client import AGENTS, Agent, faults, run_hook
+from memory_pipeline_tests.made_up_sessions import ClaudeSession
 from memory_pipeline_tests.support import cli_json, commit, git, query, run_stages
-from memory_pipeline_tests.transcripts import ClaudeSession
 
 MONEY = "Money is stored as integer cents, never as floats."
 ABOUT_MONEY = "add a discount amount in cents to the money total"

@@ -9,14 +9,14 @@ import pytest
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
 
-from memory_pipeline.curation import ledger
-from memory_pipeline.curation.decisions import approve, remember
 from memory_pipeline.errors import UserError
-from memory_pipeline.llm.prompts import MARKER
+from memory_pipeline.memories import ledger
+from memory_pipeline.memories.decisions import approve, remember
+from memory_pipeline.models.prompts import MARKER
 from memory_pipeline.store.queries import run_query
 from memory_pipeline_tests.hook_client import Agent
+from memory_pipeline_tests.made_up_sessions import ClaudeSession
 from memory_pipeline_tests.support import COMMAND, commit, query, run_stages
-from memory_pipeline_tests.transcripts import ClaudeSession
 
 
 @contextmanager

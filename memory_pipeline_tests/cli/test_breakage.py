@@ -13,11 +13,11 @@ import pytest
 
 from memory_pipeline import files
 from memory_pipeline.errors import UserError
+from memory_pipeline.operations.demo import lay_out
 from memory_pipeline.project import Project
-from memory_pipeline.sources.sample_team import lay_out
-from memory_pipeline_tests.sources.test_redaction import HARMLESS, planted
+from memory_pipeline_tests.made_up_sessions import ClaudeSession
 from memory_pipeline_tests.support import COMMAND, cli, cli_json, query
-from memory_pipeline_tests.transcripts import ClaudeSession
+from memory_pipeline_tests.transcripts.test_redaction import HARMLESS, planted
 
 MEMORIES = "SELECT memory_id, text, status, rank FROM memories ORDER BY rank"
 posix_only = pytest.mark.skipif(os.name != "posix", reason="Uses signals, limits or file modes")

@@ -7,8 +7,8 @@ import time
 
 import pytest
 
+from memory_pipeline.operations.demo import lay_out
 from memory_pipeline.project import Project
-from memory_pipeline.sources.sample_team import lay_out
 from memory_pipeline.store import warehouse
 from memory_pipeline_tests.support import COMMAND, cli, cli_json, commit, query, run_stages
 

@@ -12,8 +12,8 @@ import psutil
 import pytest
 
 from memory_pipeline.defs.service import unit_for
+from memory_pipeline.operations.demo import lay_out
 from memory_pipeline.project import Project
-from memory_pipeline.sources.sample_team import lay_out
 from memory_pipeline_tests.support import COMMAND, cli, cli_json
 
 

@@ -6,12 +6,12 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from memory_pipeline.curation import decisions, ledger
+from memory_pipeline.memories import decisions, ledger
 from memory_pipeline.project import Project
+from memory_pipeline_tests.made_up_sessions import ClaudeSession
 from memory_pipeline_tests.sample import MARKUP, mined_sample_team
 from memory_pipeline_tests.scripted_model import MODEL, PRICES, Server
 from memory_pipeline_tests.support import run_stages
-from memory_pipeline_tests.transcripts import ClaudeSession
 from memory_pipeline_tests.web.conftest import reviewing
 
 FLAGS = "--disable-gpu --disable-quic --disable-background-networking --disable-component-update --disable-sync"

@@ -7,15 +7,15 @@ from pathlib import Path
 
 import msgspec
 
-from memory_pipeline.evals.golden import Golden, Mention
-from memory_pipeline.git import git
-from memory_pipeline.mining.classifier.features import message_features, sentence_features
-from memory_pipeline.mining.classifier.tokens import grams, tokens
-from memory_pipeline.mining.classifier.units import units
-from memory_pipeline.mining.passages import load_passages
-from memory_pipeline.mining.tiers import Passage
-from memory_pipeline.pipeline import STAGE_NAMED
+from memory_pipeline.miners.passages import load_passages
+from memory_pipeline.models.classifier.features import message_features, sentence_features
+from memory_pipeline.models.classifier.tokens import grams, tokens
+from memory_pipeline.models.classifier.units import units
+from memory_pipeline.models.evaluation.golden import Golden, Mention
+from memory_pipeline.models.tiers import Passage
+from memory_pipeline.operations.pipeline import STAGE_NAMED
 from memory_pipeline.project import Project
+from memory_pipeline.repo.git import git
 from memory_pipeline.settings import Settings
 from memory_pipeline.stage import StageContext
 from memory_pipeline.store import warehouse

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.metrics import average_precision_score, f1_score, precision_recall_curve
 
-from memory_pipeline.mining.classifier.model import Classifier, Reading
-from memory_pipeline.mining.classifier.statements import statements
-from memory_pipeline.mining.corrections import CORRECTION_THRESHOLD
-from memory_pipeline.mining.tiers import Statement
+from memory_pipeline.miners.human_corrections import CORRECTION_THRESHOLD
+from memory_pipeline.models.classifier.model import Classifier, Reading
+from memory_pipeline.models.classifier.statements import statements
+from memory_pipeline.models.tiers import Statement
 from training.examples import Example
 
 TOP = 10

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
-from memory_pipeline.mining.classifier.features import as_foreign
-from memory_pipeline.mining.classifier.model import WEIGHT_UNIT, Blend, Linear, Signals
+from memory_pipeline.models.classifier.features import as_foreign
+from memory_pipeline.models.classifier.model import WEIGHT_UNIT, Blend, Linear, Signals
 from training.examples import MADE_UP, Example
 
 # How freely each group of features may move: a larger scale is a weaker penalty.

@@ -9,8 +9,8 @@ from onnxruntime.quantization import quantize_dynamic
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 from transformers import AutoModel, AutoTokenizer
 
-from memory_pipeline.mining.classifier.model import Linear
-from memory_pipeline.mining.classifier.tuned_encoder import MODEL_FILE, SPECIAL_TOKENS, VOCABULARY_FILE, excerpt
+from memory_pipeline.models.classifier.model import Linear
+from memory_pipeline.models.classifier.tuned_encoder import MODEL_FILE, SPECIAL_TOKENS, VOCABULARY_FILE, excerpt
 from training.examples import Example
 
 BASE = "sentence-transformers/all-MiniLM-L6-v2"

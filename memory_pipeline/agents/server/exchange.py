@@ -5,9 +5,9 @@ import time
 from collections import Counter
 from typing import Any
 
-from memory_pipeline.llm.exchange import import_answers, waiting_requests
-from memory_pipeline.llm.prompts import MARKER
-from memory_pipeline.llm.requests import Request
+from memory_pipeline.models.exchange import import_answers, waiting_requests
+from memory_pipeline.models.prompts import MARKER
+from memory_pipeline.models.requests import Request
 from memory_pipeline.project import Project
 from memory_pipeline.settings import load_settings
 from memory_pipeline.store import warehouse

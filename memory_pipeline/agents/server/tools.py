@@ -9,12 +9,12 @@ import msgspec
 from pydantic import Field
 
 from memory_pipeline.agents.server.exchange import Desk
-from memory_pipeline.curation import decisions
-from memory_pipeline.curation.querying import query_memory
 from memory_pipeline.errors import UserError
-from memory_pipeline.guard import log as logs
+from memory_pipeline.memories import decisions
+from memory_pipeline.memories.querying import query_memory
 from memory_pipeline.project import Project
-from memory_pipeline.recall.lookup import Recaller
+from memory_pipeline.serving.guard import log as logs
+from memory_pipeline.serving.recall.lookup import Recaller
 from memory_pipeline.store.tables.memories import Kind
 from memory_pipeline.text.words import cut_middle
 
@@ -95,20 +95,20 @@ class Tools:
     def why(self, target: Annotated[str, Field(description="PATH or PATH:LINE")]) -> str:
         """Why code is as it is: what was decided (rejected approaches too), what shipped and what was tried. Ask before
         rewriting or removing code that you did not write."""
-        from memory_pipeline.guard import tools as guard
+        from memory_pipeline.serving.guard import tools as guard
 
         return guard.why(self.project, target)
 
     def claim(self, paths: Paths, intent: Annotated[str, Field(description="What you are about to do")] = "") -> str:
         """Tell parallel sessions that you are working on these paths, and why. Pass no paths to release your claims."""
-        from memory_pipeline.guard import tools as guard
+        from memory_pipeline.serving.guard import tools as guard
 
         return guard.claim(self.project, paths, intent) if paths else guard.release(self.project)
 
     def allow_undo(self, paths: Paths, reason: str) -> str:
         """After the guard refused an edit because it undoes another session's work: state why that is intended, then
         repeat the edit. The reason is logged for that work's author."""
-        from memory_pipeline.guard import tools as guard
+        from memory_pipeline.serving.guard import tools as guard
 
         return guard.allow_undo(self.project, paths, reason)
 

@@ -17,18 +17,18 @@ from memory_pipeline.agents.session_end import RUN_LOG
 from memory_pipeline.agents.setup import entries, programs, skill
 from memory_pipeline.agents.setup.install import read_settings
 from memory_pipeline.agents.setup.layouts import AGENTS, Layout, layout_of
-from memory_pipeline.curation import ledger
 from memory_pipeline.errors import UserError
-from memory_pipeline.guard import log as logs
-from memory_pipeline.guard.git_install import installed
-from memory_pipeline.llm import endpoints
+from memory_pipeline.memories import ledger
+from memory_pipeline.models import endpoints
 from memory_pipeline.project import Project
-from memory_pipeline.recall import snapshot
-from memory_pipeline.recall.freshness import open_current
+from memory_pipeline.serving.guard import log as logs
+from memory_pipeline.serving.guard.git_install import installed
+from memory_pipeline.serving.recall import snapshot
+from memory_pipeline.serving.recall.freshness import open_current
 from memory_pipeline.settings import load_settings
-from memory_pipeline.sources.discovery import find_sources, places_searched
 from memory_pipeline.store import warehouse
 from memory_pipeline.text import encoder
+from memory_pipeline.transcripts.discovery import find_sources, places_searched
 
 Status = Literal["ok", "note", "warning", "problem"]
 Results = Iterator[tuple[Status, str]]

@@ -12,8 +12,8 @@ from memory_pipeline.agents.setup import entries, programs, skill
 from memory_pipeline.agents.setup.layouts import AGENTS, Layout, hook_entries, layout_of, sees_edits
 from memory_pipeline.errors import UserError
 from memory_pipeline.files import write_whole
-from memory_pipeline.git import git
 from memory_pipeline.project import Project
+from memory_pipeline.repo.git import git
 
 _MOST_BYTES = 64 * 2**20
 _EXCLUDED = "# memory-pipeline: holds this machine's paths\n/{}\n"

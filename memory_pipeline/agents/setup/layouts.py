@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from memory_pipeline.agents.protocols import EVENTS
-from memory_pipeline.hook_events import AFTER_TOOL, BEFORE_TOOL, SESSION_END
+from memory_pipeline.serving.hook_events import AFTER_TOOL, BEFORE_TOOL, SESSION_END
 
 AGENTS = tuple(EVENTS)
 NAME = "memory-pipeline"

@@ -6,7 +6,7 @@ The marker stands in their bodies only. Descriptions are listed in every session
 import json
 
 from memory_pipeline.agents.setup.layouts import ANSWERER, NAME
-from memory_pipeline.llm.prompts import MARKER
+from memory_pipeline.models.prompts import MARKER
 
 _SKILL = """\
 ---

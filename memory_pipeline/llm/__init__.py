@@ -1,1 +1,0 @@
-"""Every model call: prompts, cache, cost and the exchange."""

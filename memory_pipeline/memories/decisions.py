@@ -1,0 +1,265 @@
+"""Deciding on memories, for the terminal, the review page and agents alike. Nothing here waits for a run."""
+
+import os
+import secrets
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from itertools import islice
+from typing import Any
+
+from msgspec.structs import replace
+
+from memory_pipeline.errors import UserError
+from memory_pipeline.memories import ledger as ledgers
+from memory_pipeline.memories.catalogue import Catalogue, catalogue_of, has_warehouse, load_catalogue
+from memory_pipeline.memories.cleaning import MAX_PATH, checked_region, checked_text, files_named
+from memory_pipeline.memories.ledger import Action, Entry, Ledger
+from memory_pipeline.project import Project
+from memory_pipeline.repo.git import git
+from memory_pipeline.store import warehouse
+from memory_pipeline.store.tables.curation import MemoryDecision
+from memory_pipeline.store.tables.memories import Citation, Kind, Memory
+from memory_pipeline.text.ids import content_id
+from memory_pipeline.text.polarity import reverses
+
+_MOST_EVIDENCE = 20
+_MOST_PATHS = 8
+_MOST_REVERSED = 20
+
+
+def approve(
+    project: Project,
+    names: Sequence[str],
+    *,
+    text: str | None = None,
+    region: str | None = None,
+    kind: Kind | None = None,
+    personal: bool | None = None,
+    reason: str = "",
+) -> list[Entry]:
+    """Approves memories, all or none. Whatever is left as None stays as it is."""
+    catalogue = load_catalogue(project)
+    memories = _resolved(catalogue, names)
+    if text is not None and len(memories) > 1:
+        raise UserError("New wording fits one memory. Approve the others separately.")
+    entries = []
+    for memory in memories:
+        earlier = catalogue.decision(memory.memory_id)
+        if text is None and earlier and not earlier.text and catalogue.is_ledger_only(memory.memory_id):
+            raise UserError(f"The wording of {memory.memory_id} was never shared. Give some with --text.")
+        if personal and earlier and earlier.action == "approve" and not earlier.personal:
+            raise UserError(f"{memory.memory_id} is approved for the team. Undo or dismiss that first.")
+        entry = _about(
+            project,
+            catalogue,
+            memory,
+            "approve",
+            text=checked_text(memory.text if text is None else text),
+            region=memory.region if region is None else checked_region(project.root, region),
+            reason=checked_text(reason, "reason", required=False) or _earlier_reason(catalogue, memory),
+            personal=memory.personal if personal is None else personal,
+        )
+        entry = replace(entry, kind=kind or memory.kind, confirms=memory.status in ("stale", "superseded"))
+        # Approving what a transcript shows is no new statement: a run orders those by when they were said.
+        is_statement = entry.confirms or catalogue.is_ledger_only(memory.memory_id)
+        entries.append(_reversing(catalogue.ledger, entry) if is_statement else entry)
+    return _commit(project, catalogue, entries)
+
+
+def offered_approval(project: Project, catalogue: Catalogue, memory: Memory) -> Entry:
+    """An approval that is not recorded: it is for a pull request, and counts once that is merged."""
+    entry = _about(project, catalogue, memory, "approve", text=checked_text(memory.text), region=memory.region)
+    return replace(entry, by="pull request")
+
+
+def dismiss(project: Project, names: Sequence[str], reason: str, *, personal: bool | None = None) -> list[Entry]:
+    """Dismisses memories, all or none. The team gets the reason and the evidence ids, but never a quotation."""
+    catalogue = load_catalogue(project)
+    reason = checked_text(reason, "reason")
+    entries = []
+    for memory in _resolved(catalogue, names):
+        # What only this user's agent proposed is nothing to the team.
+        private = memory.personal or catalogue.ledger_id(memory.memory_id) in catalogue.ledger.proposals
+        entry = _about(project, catalogue, memory, "dismiss", reason=reason, text=memory.text, region=memory.region)
+        entries.append(replace(entry, personal=private if personal is None else personal))
+    return _commit(project, catalogue, entries)
+
+
+def remember(
+    project: Project, text: str, *, kind: Kind = "rule", region: str = "", personal: bool = False, reason: str = ""
+) -> Entry:
+    """Stores an approved memory. Its id comes from its words, so two people who say the same make one memory."""
+    return _state(project, "approve", text, kind, region, personal=personal, reason=reason)
+
+
+def propose(
+    project: Project, text: str, *, kind: Kind = "fact", region: str = "", reason: str = "", by: str = "an agent"
+) -> Entry:
+    """Queues an agent's proposal for review. If a person has decided on these words, that decision is returned."""
+    return _state(project, "propose", text, kind, region, personal=True, reason=reason, by=by)
+
+
+def flag(project: Project, name: str, reason: str, *, by: str = "an agent") -> Entry:
+    """Sends a memory back to review with an agent's doubt. It stays as it is until a person decides."""
+    catalogue = load_catalogue(project)
+    memory = catalogue.resolve(name)
+    entry = _new(project, catalogue.ledger, "flag", catalogue.ledger_id(memory.memory_id), memory.kind)
+    entry = replace(entry, reason=checked_text(reason, "reason"), personal=True, by=checked_text(by, "name"))
+    return _commit(project, catalogue, [entry])[0]
+
+
+def undo(project: Project, name: str | None = None) -> Entry:
+    """Takes back the latest decision on a memory, by default this user's latest of all, and returns it."""
+    catalogue = load_catalogue(project)
+    decisions = [entry for entry in catalogue.ledger.standing if entry.action in ("approve", "dismiss")]
+    if name is None:
+        own = {entry.entry_id for entry in ledgers.own_ledger(project).entries}
+        decisions = [entry for entry in decisions if entry.entry_id in own]
+    else:
+        ledger_id = catalogue.ledger_id(catalogue.resolve(name).memory_id)
+        decisions = [entry for entry in decisions if entry.memory_id == ledger_id]
+    if not decisions:
+        raise UserError("There is no decision to undo. `memory-pipeline list --status approved` shows the approvals.")
+    undone = decisions[-1]
+    team_file = project.team_ledger / undone.file_name
+    # Wording that was approved by mistake must not be left for the next `git add`.
+    unshared = not undone.personal and team_file.exists() and not git(project.root, "ls-files", "--", str(team_file))
+    entry = _new(project, catalogue.ledger, "undo", undone.memory_id, undone.kind)
+    ledgers.record(project, replace(entry, undoes=undone.entry_id, personal=undone.personal or unshared))
+    if unshared:
+        team_file.unlink()
+    announce(project)
+    return undone
+
+
+def announce(project: Project) -> None:
+    """Brings the warehouse and the agents' snapshot up to the ledger."""
+    from memory_pipeline.serving.recall.index import refresh
+
+    _update_warehouse(project)
+    refresh(project)
+
+
+def _update_warehouse(project: Project) -> None:
+    if not has_warehouse(project):
+        return
+    try:
+        with warehouse.locked(project, wait=False):
+            unfinished = _has_unpublished_work(project)
+            with warehouse.writing(project) as db:
+                catalogue = catalogue_of(db, ledgers.in_force(project))
+                with db.transaction():
+                    db.replace(Memory, catalogue.memories)
+                    db.replace(MemoryDecision, catalogue.attached.values())
+                if not unfinished:
+                    warehouse.publish(project, db)
+    except warehouse.WarehouseBusy:
+        pass  # Readers lay the ledger over the warehouse themselves, and the next run takes it in.
+
+
+def _has_unpublished_work(project: Project) -> bool:
+    """Whether a run was stopped, or blocked by a check, before it published. A decision must not publish it."""
+    written = [path.stat().st_mtime_ns for path in project.working_warehouse.parent.glob("warehouse.duckdb*")]
+    return max(written, default=0) > project.warehouse.stat().st_mtime_ns
+
+
+def _state(
+    project: Project, action: Action, text: str, kind: Kind, region: str, *, personal: bool, reason: str, by: str = ""
+) -> Entry:
+    text, region = checked_text(text), checked_region(project.root, region)
+    catalogue = Catalogue(ledgers.in_force(project))
+    same = (e.memory_id for e in catalogue.ledger.approved if (e.text, e.region) == (text, region))
+    memory_id = next(same, content_id("stated", text.casefold(), region, length=10))
+    if action == "propose" and (earlier := (catalogue.ledger.proposals | catalogue.ledger.decisions).get(memory_id)):
+        return earlier
+    entry = replace(
+        _new(project, catalogue.ledger, action, memory_id, kind),
+        text=text,
+        region=region,
+        reason=checked_text(reason, "reason", required=False),
+        personal=personal,
+        paths=tuple(files_named(project.root, text, region)[:_MOST_PATHS]),
+    )
+    entry = _reversing(catalogue.ledger, entry) if action == "approve" else entry
+    return _commit(project, catalogue, [replace(entry, by=checked_text(by, "name") if by else entry.by)])[0]
+
+
+def _reversing(ledger: Ledger, approval: Entry) -> Entry:
+    """The approval, naming the earlier ones that say the opposite. A personal one cannot retire the team's."""
+    opposite = (
+        earlier.memory_id
+        for earlier in ledger.approved
+        if earlier.region == approval.region
+        and earlier.memory_id != approval.memory_id
+        and (earlier.personal or not approval.personal)
+        and reverses(approval.text, earlier.text)
+    )
+    return replace(approval, reverses=tuple(islice(opposite, _MOST_REVERSED)))
+
+
+def _earlier_reason(catalogue: Catalogue, memory: Memory) -> str:
+    """Why it matters, as the agent that proposed it or an earlier approval said."""
+    earlier = catalogue.decision(memory.memory_id) or catalogue.ledger.proposals.get(
+        catalogue.ledger_id(memory.memory_id)
+    )
+    return earlier.reason if earlier and earlier.action != "dismiss" else ""
+
+
+def _resolved(catalogue: Catalogue, names: Sequence[str]) -> list[Memory]:
+    return list({memory.memory_id: memory for memory in map(catalogue.resolve, names)}.values())
+
+
+def _about(project: Project, catalogue: Catalogue, memory: Memory, action: Action, **fields: Any) -> Entry:
+    """A decision on a memory, with the evidence by which it finds the memory again."""
+    named = files_named(project.root, fields["text"], fields["region"]) if action == "approve" else []
+    paths = [
+        path
+        for path in dict.fromkeys([*named, *memory.paths])
+        if path.isprintable() and len(path) <= MAX_PATH and path[:1] != "/" and os.path.lexists(project.root / path)
+    ]
+    entry = _new(project, catalogue.ledger, action, catalogue.ledger_id(memory.memory_id), memory.kind)
+    entry = replace(
+        entry, sessions=memory.sessions, seen_until=memory.last_seen, paths=tuple(paths[:_MOST_PATHS]), **fields
+    )
+    cited: list[Citation] = []
+    if has_warehouse(project):
+        with warehouse.reading(project) as db:
+            clauses = f"WHERE memory_id = ? ORDER BY position LIMIT {_MOST_EVIDENCE}"
+            cited = db.select(Citation, clauses, [memory.memory_id])
+    if not cited and (earlier := catalogue.decision(memory.memory_id)):
+        return replace(entry, evidence=earlier.evidence, shards=earlier.shards)
+    evidence = dict.fromkeys(f"{citation.session_id}/{citation.message_id}" for citation in cited)
+    return replace(entry, evidence=tuple(evidence), shards=tuple(citation.shard_id for citation in cited))
+
+
+def _new(project: Project, ledger: Ledger, action: Action, memory_id: str, kind: Kind) -> Entry:
+    # It must count as later than what it replaces, even if a teammate's clock runs ahead.
+    earlier = [entry.time + timedelta(milliseconds=1) for entry in ledger.entries if entry.memory_id == memory_id]
+    return Entry(
+        format=ledgers.FORMAT,
+        entry_id=secrets.token_hex(6),
+        action=action,
+        memory_id=memory_id,
+        kind=kind,
+        time=max([datetime.now(UTC), *earlier]),
+        by=git(project.root, "config", "user.name", check=False),
+        commit=git(project.root, "rev-parse", "-q", "--verify", "HEAD", check=False) if action == "approve" else "",
+    )
+
+
+def _commit(project: Project, catalogue: Catalogue, entries: list[Entry]) -> list[Entry]:
+    for entry in entries:
+        is_dismissal = entry.action == "dismiss" and not entry.personal
+        ledgers.record(project, entry, _without_quotation(catalogue, entry) if is_dismissal else None)
+    announce(project)
+    return entries
+
+
+def _without_quotation(catalogue: Catalogue, dismissal: Entry) -> Entry:
+    """The team's copy of a dismissal. It keeps wording only if the team has approved that wording before."""
+    shared = (entry.text for entry in catalogue.ledger.entries if entry.action == "approve" and not entry.personal)
+    if dismissal.text in shared:
+        return dismissal
+    from memory_pipeline.memories.fingerprints import fingerprint
+
+    return replace(dismissal, text="", fingerprint=fingerprint(dismissal.text))

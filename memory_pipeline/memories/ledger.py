@@ -1,0 +1,258 @@
+"""The ledger: one small file per decision, so that two people's decisions merge with no conflict.
+
+The team's entries are in the checkout. The state folder holds this user's personal entries, what agents proposed or
+flagged, and a copy of each team entry made here, by which it is served before it reaches the default branch.
+"""
+
+import codecs
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta
+
+from memory_pipeline.errors import UserError
+from memory_pipeline.files import write_whole
+from memory_pipeline.memories.ledger_stamp import TALLY, USUAL_DEFAULT_BRANCHES
+from memory_pipeline.project import Project
+from memory_pipeline.repo.git import git, git_bytes
+from memory_pipeline.store.forgotten import load_forgotten
+from memory_pipeline.store.tables.memories import Kind
+from memory_pipeline.transcripts.redaction import redact
+
+FORMAT = 1
+MAX_ENTRY_BYTES = 64_000
+
+Action = Literal["approve", "dismiss", "undo", "propose", "flag"]
+Id = Annotated[str, Meta(pattern=r"\A[A-Za-z0-9][A-Za-z0-9_]{0,63}\Z")]
+RelativePath = Annotated[str, Meta(pattern=r"\A(?!/)[^\x00-\x1f]{0,1000}\Z")]
+
+
+class Entry(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    format: int
+    entry_id: Id
+    action: Action
+    memory_id: Id
+    time: Annotated[datetime, Meta(tz=True)]
+    kind: Kind
+    by: str = ""
+    text: str = ""
+    """Reviewed wording. Empty in the team's copy of a dismissed quotation."""
+    region: RelativePath = ""
+    reason: str = ""
+    evidence: tuple[str, ...] = ()
+    """`session_id/message_id` of the most telling citations."""
+    shards: tuple[str, ...] = ()
+    sessions: int = 0
+    """How many independent sessions showed it at the time."""
+    seen_until: Annotated[datetime, Meta(tz=False)] | None = None
+    """Its latest sighting at the time. What comes after is new evidence."""
+    confirms: bool = False
+    """Whether it was approved in spite of having been found stale or contradicted."""
+    reverses: tuple[Id, ...] = ()
+    """The approved memories that said the opposite at the time."""
+    paths: tuple[RelativePath, ...] = ()
+    commit: Annotated[str, Meta(pattern=r"\A[0-9a-f]*\Z")] = ""
+    """The commit that was checked out, against which later changes to `paths` are measured."""
+    fingerprint: Annotated[str, Meta(pattern=r"\A([0-9a-f]{96})?\Z")] = ""
+    """Stands in for wording that is left out: the signs of its vector."""
+    personal: bool = False
+    undoes: str = ""
+
+    @property
+    def naive_time(self) -> datetime:
+        """The time as the warehouse keeps times."""
+        return self.time.astimezone(UTC).replace(tzinfo=None)
+
+    @property
+    def file_name(self) -> str:
+        return f"{self.time:%Y%m%d}-{self.action}-{self.entry_id}.json"
+
+
+@dataclass
+class Ledger:
+    """Entries, and what they come to."""
+
+    entries: list[Entry]
+    problems: list[tuple[Path, str]] = field(default_factory=list)
+    """Files that could not be read, each with the cause."""
+    standing: list[Entry] = field(init=False)
+    """The entries that were not undone, oldest first."""
+    decisions: dict[str, Entry] = field(init=False)
+    """By memory id, the latest approval or dismissal."""
+    proposals: dict[str, Entry] = field(init=False)
+    """By memory id, what an agent proposed and no person has decided on."""
+    flags: dict[str, Entry] = field(init=False)
+    """By memory id, the latest doubt that an agent raised since a person last decided."""
+
+    def __post_init__(self) -> None:
+        unique = {entry.entry_id: entry for entry in self.entries}
+        self.entries = sorted(unique.values(), key=lambda entry: (entry.time, entry.entry_id))
+        undone = {entry.undoes for entry in self.entries if entry.action == "undo"}
+        self.standing = [entry for entry in self.entries if entry.action != "undo" and entry.entry_id not in undone]
+        self.decisions, self.proposals, self.flags = {}, {}, {}
+        for entry in self.standing:
+            if entry.action == "flag":
+                self.flags[entry.memory_id] = entry
+            elif entry.action != "propose":
+                self.decisions[entry.memory_id] = entry
+                self.flags.pop(entry.memory_id, None)
+                self.proposals.pop(entry.memory_id, None)
+            elif entry.memory_id not in self.decisions:
+                self.proposals[entry.memory_id] = entry
+
+    @property
+    def approved(self) -> list[Entry]:
+        return [entry for entry in self.decisions.values() if entry.action == "approve"]
+
+    @property
+    def reversed_by(self) -> dict[str, Entry]:
+        """By memory id, the later approval that takes the place of its own."""
+        return {
+            memory_id: newer
+            for newer in self.approved
+            for memory_id in newer.reverses
+            if (older := self.decisions.get(memory_id)) and older.action == "approve" and older.time < newer.time
+        }
+
+    @property
+    def dismissed(self) -> list[Entry]:
+        return [entry for entry in self.decisions.values() if entry.action == "dismiss"]
+
+
+def team_ledger(root: Path) -> Ledger:
+    """The team's decisions in the working tree. It needs no state folder."""
+    problems: list[tuple[Path, str]] = []
+    entries = _decoded(_files(Project(root, root).team_ledger, root, problems), problems)
+    return Ledger(_team_only(entries), problems)
+
+
+def own_ledger(project: Project) -> Ledger:
+    """Everything that this user, or their agents, recorded."""
+    problems: list[tuple[Path, str]] = []
+    return Ledger(_decoded(_files(project.personal_ledger, project.state, problems), problems), problems)
+
+
+def in_force(project: Project) -> Ledger:
+    """What review and runs go by: the working tree's team decisions, and this user's personal ones."""
+    team, own = team_ledger(project.root), own_ledger(project)
+    present = {entry.entry_id for entry in team.entries}
+    # The own copy of a team entry comes last and so is the one used: it has the wording that the team's may lack.
+    kept = [entry for entry in own.entries if entry.personal or entry.entry_id in present]
+    return Ledger(_scrubbed(project, team.entries + kept), team.problems + own.problems)
+
+
+def served(project: Project) -> Ledger:
+    """What agents go by: the default branch's decisions and this user's own, never those that a checkout brings."""
+    own = own_ledger(project)
+    problems = list(own.problems)
+    committed = _team_only(_decoded(_committed_files(project), problems))
+    return Ledger(_scrubbed(project, committed + own.entries), problems)
+
+
+def record(project: Project, entry: Entry, team_copy: Entry | None = None) -> None:
+    """Writes a new entry. Unless it is personal, the checkout gets it too, or `team_copy` in its place."""
+    project.create_state()
+    if not entry.personal:
+        write_team_entry(project, team_copy or entry)
+    project.personal_ledger.mkdir(exist_ok=True, mode=0o700)
+    write_whole(project.personal_ledger / entry.file_name, encoded(entry))
+    with open(project.personal_ledger / TALLY, "ab", opener=partial(os.open, mode=0o600)) as tally:
+        tally.write(b".")
+
+
+def write_team_entry(project: Project, entry: Entry) -> None:
+    if not project.team_ledger.resolve().is_relative_to(project.root.resolve()):
+        raise UserError(f"{project.team_ledger} leads out of the repository. Remove the link and try again.")
+    write_whole(project.team_ledger / entry.file_name, encoded(entry), 0o644)
+
+
+def encoded(entry: Entry) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(entry)) + b"\n"
+
+
+def default_branch_refs(root: Path) -> list[str]:
+    """The default branch, here and at the origin, as far as each exists."""
+    names = list(USUAL_DEFAULT_BRANCHES)
+    if head := git(root, "symbolic-ref", "-q", "refs/remotes/origin/HEAD", check=False):
+        names.insert(0, head.removeprefix("refs/remotes/origin/"))
+    candidates = [[f"refs/heads/{name}", f"refs/remotes/origin/{name}"] for name in names]
+    present = git(root, "for-each-ref", "--format=%(refname)", *(ref for pair in candidates for ref in pair)).split()
+    return next((found for pair in candidates if (found := [ref for ref in pair if ref in present])), [])
+
+
+def _scrubbed(project: Project, entries: list[Entry]) -> list[Entry]:
+    """Git can bring back text that this user had forgotten, or a secret that someone edited into an entry."""
+    scrub = load_forgotten(project).scrub
+    return [
+        msgspec.structs.replace(entry, text=scrub(redact(entry.text)), reason=scrub(redact(entry.reason)))
+        for entry in entries
+    ]
+
+
+def _team_only(entries: list[Entry]) -> list[Entry]:
+    return [entry for entry in entries if not entry.personal and entry.action in ("approve", "dismiss", "undo")]
+
+
+def _files(folder: Path, within: Path, problems: list[tuple[Path, str]]) -> Iterator[tuple[Path, bytes]]:
+    if not folder.resolve().is_relative_to(within.resolve()):
+        problems.append((folder, "it is a link that leads outside"))
+        return
+    for path in sorted(folder.glob("*.json")):
+        if path.is_symlink() or not path.is_file():
+            problems.append((path, "it is not a plain file"))
+            continue
+        with path.open("rb") as file:
+            yield path, file.read(MAX_ENTRY_BYTES + 1)
+
+
+def _committed_files(project: Project) -> Iterator[tuple[Path, bytes]]:
+    folder = project.team_ledger.relative_to(project.root).as_posix()
+    blobs: dict[str, str] = {}
+    for ref in default_branch_refs(project.root):
+        for line in filter(None, git(project.root, "ls-tree", "-z", "--long", ref, f"{folder}/").split("\0")):
+            mode, _, blob, size, name = line.split(maxsplit=4)
+            if mode.startswith("100") and name.endswith(".json") and size.isdigit() and int(size) <= MAX_ENTRY_BYTES:
+                blobs[blob] = name
+    output = git_bytes(project.root, "cat-file", "--batch", stdin="\n".join(blobs).encode()) if blobs else b""
+    position = 0
+    for name in blobs.values():
+        start = output.index(b"\n", position) + 1
+        end = start + int(output[position:start].split()[2])
+        yield Path(name), output[start:end]
+        position = end + 1
+
+
+class _Header(msgspec.Struct):
+    format: int
+
+
+def _decoded(files: Iterable[tuple[Path, bytes]], problems: list[tuple[Path, str]]) -> list[Entry]:
+    entries = []
+    for path, content in files:
+        try:
+            entries.append(_decode(content))
+        except (ValueError, OverflowError, RecursionError) as error:
+            problems.append((path, str(error)))
+    return entries
+
+
+def _decode(content: bytes) -> Entry:
+    if len(content) > MAX_ENTRY_BYTES:
+        raise ValueError(f"it is larger than {MAX_ENTRY_BYTES} bytes")
+    content = content.removeprefix(codecs.BOM_UTF8)
+    if b"\n=======" in content:
+        raise ValueError("it holds the markers of an unfinished merge")
+    if (found := msgspec.json.decode(content, type=_Header).format) > FORMAT:
+        raise ValueError(f"it has format {found}, which needs a newer memory-pipeline")
+    entry = msgspec.json.decode(content, type=Entry)
+    if entry.action == "approve" and not entry.text.strip():
+        raise ValueError("it approves no text")
+    if not 1970 < entry.time.year < 9000:
+        raise ValueError("its time is out of range")
+    return entry

@@ -1,0 +1,31 @@
+"""Tells cheaply whether the decisions served to agents may have changed. Hooks import this, so it loads little."""
+
+import os
+
+from memory_pipeline.locations import common_git_dir
+from memory_pipeline.repo.worktree import file_stamp
+
+USUAL_DEFAULT_BRANCHES = ("main", "master", "trunk", "develop")
+TALLY = "tally"
+"""Grows by a byte with each of this user's entries, which shows even where the file system's clock is coarse."""
+
+
+def served_stamp(root: str, state: str) -> str:
+    """Changes whenever the default branch moves or this user decides something."""
+    return f"{branch_stamp(root)}/{own_stamp(state)}"
+
+
+def own_stamp(state: str) -> str:
+    return file_stamp(os.path.join(state, "ledger", TALLY))
+
+
+def branch_stamp(root: str) -> str:
+    git_folder = common_git_dir(root)
+    try:
+        with open(os.path.join(git_folder, "refs/remotes/origin/HEAD"), encoding="utf-8") as file:
+            named = [file.read().strip().removeprefix("ref: refs/remotes/origin/")]
+    except OSError:
+        named = []
+    refs = [f"refs/{side}/{name}" for name in (*named, *USUAL_DEFAULT_BRANCHES) for side in ("heads", "remotes/origin")]
+    watched = [os.path.join(git_folder, name) for name in (*refs, "packed-refs", "reftable/tables.list")]
+    return ":".join([*named, *map(file_stamp, watched)])

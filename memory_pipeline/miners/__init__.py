@@ -1,0 +1,1 @@
+"""From sessions to shards: a folder or file for each miner."""

@@ -1,0 +1,142 @@
+"""The `research_questions` stage. Investigations are found once per session; topics are worked out afresh."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from memory_pipeline.miners.model_tiers.factories import researcher_for
+from memory_pipeline.miners.research import findings
+from memory_pipeline.miners.research.answers import answering_documents, code_files, shares_opened
+from memory_pipeline.miners.research.documents import Library, best_answer
+from memory_pipeline.miners.research.investigations import Called, Said, find_investigations
+from memory_pipeline.miners.research.phrases import TITLE
+from memory_pipeline.miners.research.pointers import pointer_shards
+from memory_pipeline.miners.research.topics import Inquiry, Topic, find_topics
+from memory_pipeline.miners.steps import pending_batches
+from memory_pipeline.repo.tree import Checkout
+from memory_pipeline.stage import Outcome, StageContext
+from memory_pipeline.store.database import Database
+from memory_pipeline.store.tables.memories import Shard
+from memory_pipeline.store.tables.research import Investigation, ResearchFinding, ResearchQuestion, ResearchTopic
+
+_STAGE, _VERSION = "research_questions", "1"
+_MAX_PATHS, _DOCUMENTS_OFFERED, _TOPICS_OFFERED = 30, 3, 20
+
+
+def mine_research(context: StageContext) -> Outcome:
+    db = context.db
+    for batch in pending_batches(context, _STAGE, _VERSION):
+        found = _investigations(db, batch)
+        with context.finishing(_STAGE, _VERSION, batch):
+            db.replace(Investigation, found, "session_id IN (SELECT unnest(?))", [batch])
+    checkout = Checkout(context.project.root, db)
+    library = Library(checkout)
+    inquiries = _inquiries(context, checkout)
+    topics = find_topics(inquiries, checkout, db)
+    times_opened = Counter(path for inquiry in inquiries for path in inquiry.paths)
+    code = {topic.key: code_files(topic, times_opened, checkout) for topic in topics}
+    ranked = {topic.key: library.ranked(topic.key, shares_opened(topic.members), code[topic.key]) for topic in topics}
+    documents = answering_documents(ranked, code)
+    # A phrase that leads to nothing in today's repository is not about it, or no longer.
+    topics = [t for t in topics if code[t.key] or (t.key in documents and not t.subject.startswith("`"))]
+    waiting = 0
+    if researcher := researcher_for(context):
+        dossiers = [(t, [path for _, path in ranked[t.key][:_DOCUMENTS_OFFERED]], code[t.key]) for t in topics]
+        waiting = findings.ask(researcher, dossiers[:_TOPICS_OFFERED], checkout, db)
+    stored = {finding.topic: finding for finding in db.select(ResearchFinding)}
+    # A model's choice of a document that has since gone says nothing of today.
+    usable = {key: f for key, f in stored.items() if f.document is None or f.document in library.documents}
+    rows = {t.key: _topic_row(t, code[t.key], documents.get(t.key), usable.get(t.key)) for t in topics}
+    verdicts = {key: verdict for _, finding in sorted(stored.items()) for key, verdict in finding.answered.items()}
+    questions = [_question_row(inquiry, rows, verdicts, library) for inquiry in inquiries]
+    with db.transaction():
+        db.replace(ResearchTopic, rows.values())
+        db.replace(ResearchQuestion, questions)
+    documented = sum(row.document is not None for row in rows.values())
+    return Outcome({"questions": len(questions), "topics": len(rows), "documented": documented}, waiting=waiting)
+
+
+def sightings(context: StageContext) -> list[Shard]:
+    return pointer_shards(context)
+
+
+def _investigations(db: Database, session_ids: Sequence[str]) -> list[Investigation]:
+    # What a subagent looks up is part of the request that started it.
+    wanted = (
+        "session_id IN (SELECT session_id FROM sessions WHERE NOT is_subagent AND session_id IN (SELECT unnest(?)))"
+    )
+    said, called = defaultdict(list), defaultdict(list)
+    for session_id, *row in db.tuples(
+        f"""SELECT session_id, position, message_id, author, via, text FROM messages
+            WHERE {wanted} AND author <> 'harness' ORDER BY session_id, position""",
+        [session_ids],
+    ):
+        said[session_id].append(Said(*row))
+    for session_id, *row in db.tuples(
+        f"""SELECT session_id, position, message_id, action, CASE WHEN action = 'delegate' THEN argument ELSE '' END,
+                   paths, failed, result_message_id
+            FROM tool_calls WHERE {wanted} AND action IN ('read', 'search', 'edit', 'delegate') ORDER BY position""",
+        [session_ids],
+    ):
+        called[session_id].append(Called(*row))
+    return [found for key in said for found in find_investigations(key, said[key], called[key])]
+
+
+def _inquiries(context: StageContext, checkout: Checkout) -> list[Inquiry]:
+    """A subagent's transcript can arrive after its parent's, so its reading is joined in on every run."""
+    rows = context.db.records(
+        f"""WITH delegated AS (
+                SELECT d.session_id, d.message_id, count(*) AS calls,
+                       flatten(list(c.paths ORDER BY c.position) FILTER (c.action = 'read' AND NOT c.failed)) AS files
+                FROM tool_calls d JOIN tool_calls c ON c.session_id = d.subagent_session_id GROUP BY ALL)
+            SELECT i.*, s.witness_id, s.person, calls, files
+            FROM investigations i JOIN sessions s USING (session_id) LEFT JOIN delegated USING (session_id, message_id)
+            WHERE {context.in_dates("s.started_at")} ORDER BY s.started_at, session_id, message_id"""
+    )
+    inquiries = []
+    for row in rows:
+        witness_id, person, calls, files = (row.pop(name) for name in ("witness_id", "person", "calls", "files"))
+        found = Investigation(**row)
+        paths = dict.fromkeys([*found.read, *(files or ()), *filter(None, map(checkout.resolve, found.named))])
+        inquiries.append(Inquiry(found, witness_id, person, list(paths)[:_MAX_PATHS], calls or found.effort))
+    return inquiries
+
+
+def _topic_row(topic: Topic, code: list[str], document: str | None, finding: ResearchFinding | None) -> ResearchTopic:
+    row = ResearchTopic(
+        topic=topic.key,
+        subject=topic.subject,
+        question=topic.members[0].found.question,
+        session_id=topic.members[0].found.session_id,
+        sessions=topic.witnesses,
+        people=len({member.person for member in topic.members}),
+        effort=sum(member.effort for member in topic.members),
+        paths=code,
+        document=document,
+    )
+    if finding:
+        row.subject = finding.subject or row.subject
+        row.document, row.note, row.call_id = finding.document, finding.note, finding.call_id
+    return row
+
+
+def _question_row(
+    inquiry: Inquiry, topics: dict[str, ResearchTopic], verdicts: dict[str, bool], library: Library
+) -> ResearchQuestion:
+    found = inquiry.found
+    own = sorted((t for t in inquiry.topics if t.key in topics), key=lambda topic: -inquiry.weights.get(topic.key, 0))
+    document = next(filter(None, (topics[topic.key].document for topic in own)), None)
+    if not own:
+        subjects = [key for key, weight in inquiry.weights.items() if weight >= TITLE and " " in key][:2]
+        opened = shares_opened([inquiry])
+        document = next(filter(None, (best_answer(library.ranked(key, opened, ())) for key in subjects)), None)
+    return ResearchQuestion(
+        session_id=found.session_id,
+        message_id=found.message_id,
+        origin=found.origin,
+        question=found.question,
+        paths=inquiry.paths,
+        answered=verdicts.get(f"{found.session_id}/{found.message_id}", found.answered),
+        answered_by=document,
+        topics=[topic.key for topic in own],
+        effort=inquiry.effort,
+    )

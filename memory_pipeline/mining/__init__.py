@@ -1,1 +1,0 @@
-"""From sessions to shards, and from shards to ranked memories."""

@@ -1,0 +1,1 @@
+"""The classifier, the model gateway with its back ends, and evaluation."""

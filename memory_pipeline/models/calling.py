@@ -1,0 +1,156 @@
+"""Makes one task's calls: several at a time, within the caps, with bounded retries."""
+
+from collections import deque
+from collections.abc import Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass, replace
+from time import monotonic, sleep
+
+from memory_pipeline.errors import UserError
+from memory_pipeline.models import provider
+from memory_pipeline.models.backlog import Unanswered
+from memory_pipeline.models.budget import Budget, Reservation, assumed_price_note
+from memory_pipeline.models.cut_prompts import CAUSE, was_cut
+from memory_pipeline.models.replies import FailureKind, Result, record
+from memory_pipeline.models.requests import Packer, Request
+from memory_pipeline.models.window import window_of
+from memory_pipeline.stage import StageContext
+
+_TRIES: dict[FailureKind, int] = {"rate_limited": 5, "unavailable": 3, "timed_out": 2, "malformed": 2}
+_BACK_OFF: tuple[FailureKind, ...] = ("rate_limited", "unavailable")
+_PROVIDER_FAULTS: tuple[FailureKind, ...] = (*_BACK_OFF, "timed_out")
+# The same request would fail again, but a smaller one may fit, or leave out the item that is refused.
+_HALVE: tuple[FailureKind, ...] = ("cut_off", "too_long", "refused")
+_MOST_FAILURES_IN_A_ROW = 16
+FIRST_PAUSE = 1.0
+_CHECK_SETUP = "Check the model's name (litellm's, as in provider/model) and that its API key is in the environment"
+_ADD_CREDIT = "The account has no credit or quota left. Add some or wait until it is renewed, and run again"
+
+
+@dataclass(frozen=True)
+class _Job:
+    request: Request
+    tries: int = 0
+
+
+def _last_failure(context: StageContext, model: str) -> str:
+    """The error of this run's latest call to the model, unless any of its task's calls went well."""
+    latest = """SELECT CASE WHEN count(error) = count(*) THEN arg_max(error, called_at) END FROM llm_calls
+                WHERE run_id = ? AND model = ? GROUP BY task ORDER BY max(called_at) DESC LIMIT 1"""
+    return next(iter(context.db.column(latest, [context.run_id, model])), None) or ""
+
+
+class Caller:
+    """Threads only talk to the provider. The calling thread commits each reply as it arrives."""
+
+    def __init__(self, context: StageContext, model: str, packer: Packer) -> None:
+        self._context, self._model, self._packer = context, model, packer
+        self._budget = Budget(context, model)
+        self._window = window_of(model, context.settings)
+        self._queue: deque[_Job] = deque()
+        self._flying: dict[Future[Result], tuple[_Job, Reservation]] = {}
+        self._unanswered: dict[str, Unanswered] = {}
+        self._failures: list[Result] = []
+        """Those since the last good reply."""
+        self._fatal: Result | None = None
+        self._resume_at = 0.0
+        self._answered = 0
+        self._was_down = _last_failure(context, model).startswith(_PROVIDER_FAULTS)
+        """An earlier task of this run has used up its tries, so until a reply comes there is one for each request."""
+
+    def run(self, requests: Sequence[Request]) -> dict[str, Unanswered]:
+        """Says, by item key, why each item that got no answer has none."""
+        self._queue.extend(map(_Job, requests))
+        total = sum(len(request.slots) for request in requests)
+        with ThreadPoolExecutor(self._context.settings.concurrency) as pool:
+            try:
+                while self._launch(pool):
+                    self._collect()
+                    self._context.progress(f"asking {self._model}", self._answered, total)
+            finally:
+                while self._flying:  # Interrupted, but these are paid for.
+                    self._collect()
+        if self._fatal:
+            raise UserError(
+                f"Cannot call {self._model}: {self._fatal.cause}\n"
+                f"{_ADD_CREDIT if self._fatal.out_of_quota else _CHECK_SETUP}, or use --model exchange, which needs "
+                "no key. Answers so far are kept."
+            )
+        if self._stopped:
+            left = Unanswered("stopped", self._failures[-1].failure or "")
+        else:
+            left = Unanswered("cap", "" if self._budget.price.known else assumed_price_note(self._model))
+        return self._unanswered | {slot.key: left for job in self._queue for slot in job.request.slots}
+
+    @property
+    def _stopped(self) -> bool:
+        return bool(self._fatal) or len(self._failures) >= _MOST_FAILURES_IN_A_ROW
+
+    def _launch(self, pool: ThreadPoolExecutor) -> bool:
+        """Starts what may start. False when nothing is in flight even so."""
+        settings = self._context.settings
+        while self._queue and len(self._flying) < settings.concurrency and not self._stopped:
+            if (pause := self._resume_at - monotonic()) > 0:
+                if self._flying:
+                    break
+                sleep(pause)
+            request = self._queue[0].request
+            if not self._window.holds(request) and (halves := self._packer.halves(request)):
+                self._queue.popleft()
+                self._queue.extendleft(map(_Job, reversed(halves)))
+            elif reservation := self._budget.reserve(request, squeeze=not self._flying):
+                future = pool.submit(self._call, request, reservation.output_tokens)
+                self._flying[future] = (self._queue.popleft(), reservation)
+            elif self._budget.untouched and (halves := self._packer.halves(request)):
+                self._queue.popleft()  # Larger than the whole cap: no later run could afford it either.
+                self._queue.extendleft(map(_Job, reversed(halves)))
+            else:
+                break
+        return bool(self._flying)
+
+    def _call(self, request: Request, affordable: int) -> Result:
+        window, timeout = self._window, self._context.settings.call_timeout
+        result = provider.call(self._model, request, window.reply_limit(request, affordable), timeout, window.options)
+        unpriced = not (self._budget.price.known and self._budget.price.input)
+        filled = unpriced and result.input_tokens >= window.tokens - 1
+        if filled or ("messages" in request.body and was_cut(request.text, result.input_tokens, unpriced=unpriced)):
+            return replace(result, failure="too_long", cause=CAUSE, entries=())
+        return result
+
+    def _collect(self) -> None:
+        for future in wait(self._flying, return_when=FIRST_COMPLETED).done:
+            job, reservation = self._flying.pop(future)
+            result, price = future.result(), self._budget.price
+            call_id = record(
+                self._context.db,
+                job.request,
+                result,
+                run_id=self._context.run_id,
+                model=self._model,
+                cost=price.of(result.input_tokens, result.output_tokens) if price.known else None,
+                charged=self._budget.settle(reservation, result),
+            )
+            if result.failure:
+                self._failures.append(result)
+                self._recover(replace(job, tries=job.tries + 1), result.failure, result, call_id)
+            else:
+                self._failures.clear()
+                self._was_down = False
+                self._answered += len(job.request.slots)
+
+    def _recover(self, job: _Job, failure: FailureKind, result: Result, call_id: str) -> None:
+        if failure == "too_long":
+            self._window.learn(job.request, result.input_tokens)
+        if failure == "setup":
+            self._fatal = result
+        elif job.tries < _TRIES.get(failure, 1) and not (self._was_down and failure in _PROVIDER_FAULTS):
+            self._queue.appendleft(job)
+            if failure in _BACK_OFF:
+                pause = min(result.retry_after or FIRST_PAUSE * 2 ** (job.tries - 1), provider.LONGEST_WAIT)
+                self._resume_at = max(self._resume_at, monotonic() + pause)
+        elif failure in _HALVE and (halves := self._packer.halves(job.request)):
+            self._queue.extendleft(map(_Job, reversed(halves)))
+        elif failure == "rate_limited" and "quota" in result.cause.lower() and len(self._failures) >= job.tries:
+            self._fatal = replace(result, out_of_quota=True)  # Waiting has not helped, and nothing else got through.
+        else:
+            self._unanswered |= {slot.key: Unanswered("failed", failure, call_id) for slot in job.request.slots}

@@ -1,0 +1,148 @@
+"""A golden set: a folder of label files, or the user's own approvals and dismissals."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal, TypeVar
+
+import msgspec
+
+from memory_pipeline.errors import UserError
+from memory_pipeline.memories.ledger import Entry, in_force
+from memory_pipeline.project import Project
+from memory_pipeline.store.database import Database
+
+MessageKey = tuple[str, str]
+
+Standing = Literal["current", "already_in_instructions", "superseded", "stale", "dismissed"]
+
+
+class Mention(msgspec.Struct, kw_only=True):
+    """Names a message: by id, or by time where its record has none."""
+
+    session_id: str
+    message_id: str | None = None
+    timestamp: datetime | None = None
+
+    @property
+    def key(self) -> MessageKey:
+        return self.session_id, self.message_id or str(self.timestamp)
+
+
+class Turn(Mention, kw_only=True):
+    machine: bool = False
+    correction: bool = False
+    durable: int = 0
+
+
+class AgentMessage(Mention, kw_only=True):
+    grade: int = 0
+
+
+class Delegation(Mention, kw_only=True):
+    research: bool = False
+
+
+class Wanted(msgspec.Struct, kw_only=True):
+    """A memory, pitfall or question that should be found."""
+
+    evidence: list[Mention]
+    memory: str = ""
+    question: str = ""
+    grade: int = 2
+    status: Standing = "current"
+
+    @property
+    def text(self) -> str:
+        return self.memory or self.question
+
+
+class StaleLine(msgspec.Struct, kw_only=True):
+    line: int
+    names: str = ""
+
+
+@dataclass
+class Golden:
+    turns: list[Turn] = field(default_factory=list)
+    agent_messages: list[AgentMessage] = field(default_factory=list)
+    delegations: list[Delegation] = field(default_factory=list)
+    memories: list[Wanted] = field(default_factory=list)
+    pitfalls: list[Wanted] = field(default_factory=list)
+    questions: list[Wanted] = field(default_factory=list)
+    stale_lines: list[StaleLine] = field(default_factory=list)
+
+    def worthwhile(self) -> set[MessageKey]:
+        """The messages that are labelled as worth keeping."""
+        return {
+            *(turn.key for turn in self.turns if turn.durable and not turn.machine),
+            *(message.key for message in self.agent_messages if message.grade),
+            *(delegation.key for delegation in self.delegations if delegation.research),
+            *(mention.key for pitfall in self.pitfalls for mention in pitfall.evidence),
+        }
+
+    def resolve(self, db: Database) -> None:
+        """Gives each mention the warehouse's own key for its message."""
+        rows = db.tuples("SELECT session_id, message_id, timestamp FROM messages ORDER BY author = 'human', session_id")
+        keys = {(session_id, message_id) for session_id, message_id, _ in rows}
+        at_time = {(session_id, time): message_id for session_id, message_id, time in rows}
+        # A record that forks share is stored once, maybe under another of their sessions.
+        session_of = {message_id: session_id for session_id, message_id, _ in rows}
+        evidence = [m for wanted in (*self.memories, *self.pitfalls, *self.questions) for m in wanted.evidence]
+        for mention in (*self.turns, *self.agent_messages, *self.delegations, *evidence):
+            if mention.key in keys:
+                continue
+            if mention.message_id in session_of:
+                mention.session_id = session_of[mention.message_id]
+            elif mention.timestamp:
+                time = mention.timestamp.astimezone(UTC).replace(tzinfo=None)
+                mention.message_id = at_time.get((mention.session_id, time), mention.message_id)
+
+
+def read_golden(folder: Path) -> Golden:
+    golden = Golden(
+        _read(folder / "human_turns.jsonl", Turn),
+        _read(folder / "agent_messages.jsonl", AgentMessage),
+        _read(folder / "delegations.jsonl", Delegation),
+        _read(folder / "memories.jsonl", Wanted),
+        _read(folder / "pitfalls.jsonl", Wanted),
+        _read(folder / "questions.jsonl", Wanted),
+        _read(folder / "stale_lines.jsonl", StaleLine),
+    )
+    if golden == Golden():
+        raise UserError(f"{folder} holds no labels. Name one team's folder, with files such as human_turns.jsonl.")
+    return golden
+
+
+def golden_from_decisions(project: Project) -> Golden:
+    """Approved memories should be found, and dismissed ones should not. What was never mined says nothing."""
+    ledger = in_force(project)
+    by_standing: dict[Standing, list[Entry]] = {"current": ledger.approved, "dismissed": ledger.dismissed}
+    decided = [
+        Wanted(memory=entry.text, evidence=_mentions(entry), status=status)
+        for status, entries in by_standing.items()
+        for entry in entries
+        if entry.evidence
+    ]
+    if not decided:
+        raise UserError("There is nothing to score against. Approve or dismiss some proposals, or pass --golden DIR.")
+    return Golden(memories=decided)
+
+
+def _mentions(entry: Entry) -> list[Mention]:
+    pairs = (evidence.rpartition("/") for evidence in entry.evidence)
+    return [Mention(session_id=session_id, message_id=message_id) for session_id, _, message_id in pairs]
+
+
+LabelT = TypeVar("LabelT")
+
+
+def _read(path: Path, label_type: type[LabelT]) -> list[LabelT]:
+    labels = []
+    lines = path.read_text(encoding="utf-8-sig", errors="replace").split("\n") if path.exists() else []
+    for number, line in enumerate(lines, start=1):
+        try:
+            labels += [msgspec.json.decode(line, type=label_type)] if line.strip() else []
+        except msgspec.DecodeError as error:
+            raise UserError(f"{path}:{number} is not a label: {error}. Mend or delete that line.") from error
+    return labels

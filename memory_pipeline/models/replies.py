@@ -1,0 +1,162 @@
+"""Reads a reply, the same way whether it came over HTTP or from an imported file, and records it."""
+
+import json
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, ValidationError
+
+from memory_pipeline.models.prompts import USES
+from memory_pipeline.models.requests import Request, estimate_tokens
+from memory_pipeline.models.tasks import TASK_NAMED, Entry
+from memory_pipeline.store.database import Database
+from memory_pipeline.store.tables.llm import CachedAnswer, Call
+
+FailureKind = Literal[
+    "rate_limited", "timed_out", "unavailable", "refused", "cut_off", "too_long", "malformed", "rejected", "setup"
+]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """What came of one try."""
+
+    text: str | None = None
+    entries: tuple[Entry, ...] = ()
+    input_tokens: int = 0
+    output_tokens: int = 0
+    failure: FailureKind | None = None
+    cause: str = ""
+    retry_after: float = 0.0
+    out_of_quota: bool = False
+    seconds: float = 0.0
+
+
+class _Usage(BaseModel):
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+
+
+class _Message(BaseModel):
+    content: str | None = None
+    refusal: str | None = None
+
+
+class _Choice(BaseModel):
+    message: _Message
+    finish_reason: str | None = None
+
+
+class _Completion(BaseModel):
+    choices: list[_Choice]
+    usage: _Usage | None = None
+
+
+def read_completion(request: Request, body: object) -> Result:
+    """`body` is a chat completion in OpenAI's form."""
+    try:
+        completion = _Completion.model_validate(body)
+        choice = completion.choices[0]
+    except (ValidationError, IndexError):
+        return Result(failure="malformed", cause="there is no choices[0].message with text in it")
+    text, usage = choice.message.refusal or choice.message.content or "", completion.usage or _Usage()
+    text = text.encode(errors="replace").decode()
+    result = Result(
+        text=text,
+        input_tokens=max(usage.prompt_tokens or 0, 0) or request.input_tokens,
+        output_tokens=max(usage.completion_tokens or 0, 0) or estimate_tokens(text),
+    )
+    if choice.message.refusal or choice.finish_reason == "content_filter":
+        return replace(result, failure="refused", cause="the model declined to answer")
+    if choice.finish_reason == "length":
+        return replace(result, failure="cut_off", cause="the reply reached its length limit")
+    return _with_entries(result, request, _json_in(text))
+
+
+def _json_in(text: str) -> str:
+    """A model that is not held to the schema may think aloud first, or put a code fence or a sentence around it."""
+    if text.lstrip().startswith("<think>"):
+        text = text.partition("</think>")[2]
+    return text[text.find("{") : text.rfind("}") + 1] or text
+
+
+def read_decisions(request: Request, body: dict[str, Any]) -> Result:
+    """`body` is Jev's response. Its questions are named `question_<field>_<number>`."""
+    usage = body.get("usage") or {}
+    result = Result(
+        text=json.dumps(body["answers"]),
+        input_tokens=usage.get("input_tokens") or request.input_tokens,
+        output_tokens=usage.get("output_tokens") or 0,
+    )
+    fields: dict[str, dict[str, object]] = defaultdict(dict)
+    for name in request.body["questions"]:
+        _, field, number = name.split("_")
+        fields[number] |= {"n": number, field: body["answers"].get(name, {}).get("noul")}
+    return _with_entries(result, request, json.dumps({"items": list(fields.values())}))
+
+
+def record(
+    db: Database, request: Request, result: Result, *, run_id: str, model: str, cost: float | None, charged: float = 0
+) -> str:
+    """Logs the call and, if it went well, caches its answer for each item, in one commit. Returns the call's id."""
+    tries = db.value("SELECT count(*) FROM llm_calls WHERE request_id = ?", [request.request_id])
+    call = Call(
+        call_id=f"{request.request_id}-{tries + 1}",
+        request_id=request.request_id,
+        run_id=run_id,
+        stage=USES[request.task].stage,
+        task=request.task,
+        model=model,
+        prompt_hash=request.prompt_hash,
+        prompt=request.text,
+        response=result.text,
+        input_tokens=result.input_tokens,
+        output_tokens=result.output_tokens,
+        cost_usd=cost,
+        charged_usd=charged,
+        error=f"{result.failure}: {result.cause}" if result.failure else None,
+        called_at=datetime.now(UTC).replace(tzinfo=None),
+        seconds=result.seconds,
+        session_ids=request.session_ids,
+    )
+    with db.transaction():
+        db.insert([call])
+        if result.text is not None and not result.failure:
+            keys = [slot.key for slot in request.slots]
+            known = set(db.column("SELECT item_key FROM llm_answers WHERE item_key IN (SELECT unnest(?))", [keys]))
+            db.insert([answer for answer in _answers(request, result, call.call_id) if answer.item_key not in known])
+    return call.call_id
+
+
+def _with_entries(result: Result, request: Request, text: str) -> Result:
+    try:
+        reply = TASK_NAMED[request.task].reply.model_validate_json(text)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"])) or "the reply"
+        return replace(result, failure="malformed", cause=f"{place}: {first['msg']}")
+    entries = tuple(entry for entry in reply.items if any(1 <= n <= len(request.names) for n in entry.numbers()))
+    if not entries and any(entry.numbers() for entry in reply.items):
+        return replace(result, failure="malformed", cause="it speaks only of items that the request does not have")
+    return replace(result, entries=entries)
+
+
+def _answers(request: Request, result: Result, call_id: str) -> list[CachedAnswer]:
+    names = dict(enumerate(request.names, start=1))
+    spoken_of = [(entry, set(entry.numbers()) & names.keys()) for entry in result.entries]
+    answers = []
+    for slot in request.slots:
+        own = [(entry, numbers) for entry, numbers in spoken_of if not numbers.isdisjoint(slot.numbers)]
+        answers.append(
+            CachedAnswer(
+                item_key=slot.key,
+                call_id=call_id,
+                entries=[entry.model_dump_json() for entry, _ in own],
+                numbers=slot.numbers,
+                links={str(number): names[number] for _, numbers in own for number in sorted(numbers)},
+                session_ids=slot.session_ids,
+            )
+        )
+    return answers

@@ -1,0 +1,1 @@
+"""What acts on the whole graph: running, estimating, forgetting and sharing."""

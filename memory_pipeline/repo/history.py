@@ -1,0 +1,123 @@
+"""What git remembers: when a line was written, and what the repository held then."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+
+from memory_pipeline.repo.contents import TEST_DATA, Paths, code_words, is_within, task_files, tasks_in
+from memory_pipeline.repo.git import git, git_bytes, is_partial_clone
+
+# Each search reads the whole of an old tree.
+_MOST_SEARCHES = 12
+_MOST_FILES = 50
+_CODE = (".", *(f":!{name}" for name in ("*.md", "*.mdc", "*.mdx", ".cursorrules", ".memory-pipeline", *TEST_DATA)))
+
+
+@dataclass(frozen=True)
+class Authorship:
+    commit: str
+    time: datetime
+
+
+class History:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._blames: dict[str, dict[int, Authorship]] = {}
+        self._trees: dict[str, Paths] = {}
+        self._tasks: dict[tuple[str, str], set[str]] = {}
+        self._searches = 0
+
+    @cached_property
+    def _is_local(self) -> bool:
+        """In a partial clone, reading old files would download them."""
+        return not is_partial_clone(self.root)
+
+    def authorship(self, path: str) -> dict[int, Authorship]:
+        """By line number, for the lines that are committed."""
+        if path not in self._blames:
+            self._blames[path] = self._blame(path) if self._is_local else {}
+        return self._blames[path]
+
+    def paths_at(self, commit: str) -> Paths:
+        if commit not in self._trees:
+            listing = self._git("ls-tree", "-r", "-z", "--name-only", commit)
+            self._trees[commit] = Paths(filter(None, listing.split("\0")))
+        return self._trees[commit]
+
+    def words_at(self, commit: str, wanted: Collection[str]) -> set[str]:
+        """Those of `wanted` that the code held at that commit."""
+        patterns = [part for word in wanted for part in ("-e", word)]
+        return set(wanted) & code_words(self._search(commit, "-h", *patterns))
+
+    def tasks_at(self, commit: str, runner: str) -> set[str]:
+        if (commit, runner) not in self._tasks:
+            files = task_files(runner, self.paths_at(commit))
+            source = self._git("grep", "-hI", "", commit, "--", *_literal(files)) if files else ""
+            self._tasks[commit, runner] = tasks_in(runner, source.encode(errors="replace"))
+        return self._tasks[commit, runner]
+
+    def successors(self, commit: str, name: str) -> list[str]:
+        """The words that stand where `name` stood at that commit, on lines with no other change; commonest first."""
+        holders = os.fsdecode(self._search(commit, "-lz", "-e", name)).split("\0")[:-1]
+        files = [holder.partition(":")[2] for holder in holders[:_MOST_FILES]]
+        word = "[A-Za-z0-9_]+([:-][A-Za-z0-9_]+)*" if ":" in name or "-" in name else "[A-Za-z0-9_]+"
+        by_word = ("-U0", "--no-ext-diff", "--no-textconv", "--word-diff=porcelain", f"--word-diff-regex={word}|[^ ]")
+        changes = self._git("diff", *by_word, commit, "--", *_literal(files)) if files else ""
+        # Each line of a file is a run of rows up to "~": one that starts with a space is unchanged.
+        only_change = rf"^(?:~|@@.*)\n(?: .*\n)*-{re.escape(name)}\n\+([\w:-]+)\n(?: .*\n)*(?=~)"
+        swaps = re.findall(only_change, changes, re.MULTILINE)
+        return [new for new, _ in Counter(swaps).most_common()]
+
+    def has_past(self, commit: str) -> bool:
+        """Whether the commit has a parent here. The first one of a shallow clone seems to write every line."""
+        return bool(self._git("rev-parse", "-q", "--verify", f"{commit}^"))
+
+    def renamed_to(self, path: str) -> str | None:
+        """What a file or folder became in the commit that removed it."""
+        removal = self._git("log", "-1", "--format=%H", "--diff-filter=D", "--no-renames", "--", f":(literal){path}")
+        sides = [f"{removal}^", removal] if removal else ["HEAD"]
+        fields = self._git("diff", "-z", "-M", "--diff-filter=R", "--name-status", *sides, "--").split("\0")
+        for old, new in zip(fields[1::3], fields[2::3], strict=False):
+            if is_within(old, path) and new.endswith(below := old.removeprefix(path)):
+                return new.removesuffix(below)
+        return None
+
+    def share_changed(self, commit: str, paths: Collection[str]) -> dict[str, float]:
+        """For each file that has changed since the commit, the share of its lines then that are gone."""
+        literal = _literal(paths)
+        counted = self._git("grep", "-z", "-c", "", commit, "--", *literal).split("\n")
+        lengths = {name.partition(":")[2]: int(n) for name, _, n in (row.partition("\0") for row in counted) if n}
+        changes = self._git("diff", "-z", "-w", "--numstat", "--no-renames", commit, "--", *literal).split("\0")
+        rows = (row.split("\t", 2) for row in changes if row)
+        return {path: int(gone) / lengths[path] for _, gone, path in rows if gone.isdigit() and path in lengths}
+
+    def _search(self, commit: str, *options: str) -> bytes:
+        self._searches += 1
+        if self._searches > _MOST_SEARCHES or not self._is_local:
+            return b""
+        return git_bytes(self.root, "grep", "-IwF", *options, commit, "--", *_CODE, check=False)
+
+    def _git(self, *arguments: str) -> str:
+        return git(self.root, *arguments, check=False) if self._is_local else ""
+
+    def _blame(self, path: str) -> dict[int, Authorship]:
+        times: dict[str, datetime] = {}
+        commit_of: dict[int, str] = {}
+        commit = ""
+        for row in self._git("blame", "--incremental", "--no-textconv", "-w", "--", path).split("\n"):
+            name, *values = row.split(" ")
+            if len(name) >= 40 and len(values) == 3:
+                commit, first, count = name, int(values[1]), int(values[2])
+                commit_of |= dict.fromkeys(range(first, first + count), commit)
+            elif name == "author-time" and commit.strip("0"):
+                times[commit] = datetime.fromtimestamp(int(values[0]), UTC).replace(tzinfo=None)
+        return {line: Authorship(commit, times[commit]) for line, commit in commit_of.items() if commit in times}
+
+
+def _literal(paths: Collection[str]) -> list[str]:
+    return [f":(literal){path}" for path in paths]

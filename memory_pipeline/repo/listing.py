@@ -1,0 +1,13 @@
+"""The `repository` stage."""
+
+from memory_pipeline.repo.git import git
+from memory_pipeline.stage import Outcome, StageContext
+from memory_pipeline.store.tables.repository import RepositoryFile
+
+
+def list_repository(context: StageContext) -> Outcome:
+    entries = (entry.partition("\t") for entry in git(context.project.root, "ls-files", "--stage", "-z").split("\0"))
+    # Keyed by path, since a file in conflict is listed once for each side.
+    files = {path: RepositoryFile(path=path, blob=details.split()[1]) for details, _, path in entries if path}
+    context.db.replace(RepositoryFile, files.values())
+    return Outcome()

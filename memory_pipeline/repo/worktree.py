@@ -1,0 +1,110 @@
+"""A checkout's files and refs, read without starting git, which costs a hook more than all else it does."""
+
+import os
+import stat
+
+from memory_pipeline import locations
+
+TRUNK_REFS = (
+    "refs/remotes/origin/HEAD",
+    "refs/remotes/origin/main",
+    "refs/remotes/origin/master",
+    "refs/heads/main",
+    "refs/heads/master",
+)
+MAX_FILE_BYTES = 2_000_000
+
+
+def inside(root: str, path: str) -> str | None:
+    """`path`, absolute or relative to `root`, as git names it. None if it, or a symlink on the way, leads outside."""
+    return locations.relative_path(root, os.path.join(root, path))
+
+
+def covers(pattern: str, path: str) -> bool:
+    """Whether `path` is the file, lies in the folder or matches the glob that `pattern` names."""
+    if pattern in ("", path) or path.startswith(f"{pattern}/"):
+        return True
+    if "*" not in pattern and "?" not in pattern:
+        return False
+    from fnmatch import fnmatchcase
+
+    return fnmatchcase(path, pattern) or fnmatchcase(path, pattern.replace("**/", ""))
+
+
+def read_text(root: str, path: str) -> str | None:
+    """A file's text with LF line ends; empty if there is no such file, None if it is not one that can be guarded."""
+    if inside(root, path) is None:
+        return None
+    try:
+        found = os.stat(os.path.join(root, path))
+        if not stat.S_ISREG(found.st_mode) or found.st_size > MAX_FILE_BYTES:
+            return None
+        with open(os.path.join(root, path), "rb") as file:
+            return as_text(file.read())
+    except (FileNotFoundError, NotADirectoryError):
+        return ""
+    except PermissionError:
+        return None
+
+
+def committed_text(root: str, commit: str, path: str) -> str:
+    """The file as `commit` has it, or with no commit as it is staged; empty if it is not there."""
+    from memory_pipeline.repo.git import git_bytes
+
+    return as_text(git_bytes(root, "cat-file", "blob", f"{commit}:./{path}", check=False)) or ""
+
+
+def status(root: str) -> dict[str, str]:
+    """Each path with uncommitted changes and git's two letters for it: staged, then unstaged, or `??`."""
+    from memory_pipeline.repo.git import git
+
+    options = ("--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules")
+    return {row[3:]: row[:2] for row in git(root, "--no-optional-locks", "status", *options).split("\0") if row}
+
+
+def as_text(content: bytes) -> str | None:
+    """None for binary content."""
+    return None if b"\0" in content else content.decode(errors="replace").removeprefix("\ufeff").replace("\r\n", "\n")
+
+
+def file_stamp(path: str) -> str:
+    """Changes when the file or folder does."""
+    try:
+        found = os.stat(path)
+    except OSError:
+        return ""
+    return f"{found.st_mtime_ns}:{found.st_size}:{found.st_ino}"
+
+
+def head(root: str) -> tuple[str, str]:
+    """The branch and the commit that are checked out; either may be empty."""
+    pointer = _read(os.path.join(locations.git_dir(root), "HEAD"))
+    if not pointer.startswith("ref: "):
+        return "", pointer
+    ref, common = pointer.removeprefix("ref: "), locations.common_git_dir(root)
+    if os.path.isdir(os.path.join(common, "reftable")):
+        from memory_pipeline.repo.git import git
+
+        return git(root, "branch", "--show-current"), git(root, "rev-parse", "-q", "--verify", "HEAD", check=False)
+    commit = _read(os.path.join(common, ref))
+    if not commit:
+        packed, found, _ = (_read(os.path.join(common, "packed-refs")) + "\n").partition(f" {ref}\n")
+        commit = packed.rpartition("\n")[2] if found else ""
+    return ref.removeprefix("refs/heads/"), commit
+
+
+def refs_stamp(root: str) -> str:
+    """Changes when any branch moves: git replaces a ref's file, which touches its folder."""
+    common = locations.common_git_dir(root)
+    watched = [os.path.join(common, name) for name in ("packed-refs", "reftable")]
+    for kind in ("heads", "remotes"):
+        watched += [folder for folder, _, _ in os.walk(os.path.join(common, "refs", kind))]
+    return " ".join([*head(root), *map(file_stamp, watched)])
+
+
+def _read(path: str) -> str:
+    try:
+        with open(path, encoding="utf-8", errors="replace") as file:
+            return file.read().strip()
+    except OSError:
+        return ""

@@ -1,0 +1,1 @@
+"""What agents are given while they work: recall and the guard."""

@@ -1,0 +1,103 @@
+"""Which sessions are live, what each was asked and is doing, and which files it has seen."""
+
+import os
+
+from memory_pipeline.serving.guard import log as shared_log
+from memory_pipeline.serving.guard.entries import Change
+from memory_pipeline.serving.guard.visit import Visit
+
+CALLING, COMMITTING = "calling", "committing"
+_SESSION_VARIABLES = ("MEMORY_PIPELINE_SESSION", "CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID")
+_LONGEST_CALL_SECONDS = 600
+_REQUEST_LIMIT = 600
+_SHORTEST_REQUEST = 16
+
+
+def touch(visit: Visit, doing: str = "") -> None:
+    """Notes activity, which renews the session's leases unless they have lapsed."""
+    with shared_log.transaction(visit.log):
+        if not is_live(visit, visit.session_id):
+            visit.log.execute("DELETE FROM leases WHERE session_id = ?", (visit.session_id,))
+        visit.log.execute(
+            """INSERT INTO sessions (session_id, agent, worktree, active_at, doing) VALUES (?1, ?2, ?3, ?4, ?5)
+               ON CONFLICT (session_id) DO UPDATE SET worktree = ?3, active_at = ?4, doing = ?5, ended = 0""",
+            (visit.session_id, visit.agent, visit.root, visit.now, doing),
+        )
+        if visit.subagent_id and _subagent_start(visit) is None:
+            shared_log.cache(visit.log, f"start:{visit.listener}", "", str(visit.now))
+
+
+def end(visit: Visit) -> None:
+    with shared_log.transaction(visit.log):
+        visit.log.execute("UPDATE sessions SET ended = 1, doing = '' WHERE session_id = ?", (visit.session_id,))
+        visit.log.execute("DELETE FROM leases WHERE session_id = ?", (visit.session_id,))
+        for table in ("views", "files", "cache"):
+            visit.log.execute(f"DELETE FROM {table} WHERE at < ?", (visit.recent_since,))
+
+
+def is_live(visit: Visit, session_id: str) -> bool:
+    query = "SELECT 1 FROM sessions WHERE session_id = ? AND NOT ended AND active_at >= ?"
+    return visit.log.execute(query, (session_id, visit.live_since)).fetchone() is not None
+
+
+def runs_beside(visit: Visit, change: Change) -> bool:
+    """Whether the maker of a change is at work in parallel with this agent, which is then not carrying on from it.
+
+    No hook says that a subagent has ended, so within a session that is whoever wrote while this subagent was running.
+    """
+    if change.session_id != visit.session_id:
+        return is_live(visit, change.session_id)
+    return bool(visit.subagent_id) and change.at >= (_subagent_start(visit) or visit.now)
+
+
+def _subagent_start(visit: Visit) -> float | None:
+    start = shared_log.cached(visit.log, f"start:{visit.listener}", "")
+    return None if start is None else float(start)
+
+
+def note_request(visit: Visit, prompt: str) -> None:
+    """Neither "yes, go on" nor a notification from the harness replaces the request that is being worked on."""
+    prompt = prompt.strip()
+    if prompt.startswith("<") or (len(prompt) < _SHORTEST_REQUEST and request_of(visit.log, visit.session_id)):
+        return
+    # Cut after redaction, so that no secret is cut beyond recognition.
+    request = " ".join(shared_log.redacted(prompt[: _REQUEST_LIMIT * 20]).split())[:_REQUEST_LIMIT]
+    visit.log.execute("UPDATE sessions SET request = ? WHERE session_id = ?", (request, visit.session_id))
+
+
+def request_of(log: shared_log.Log, session_id: str) -> str:
+    row = log.execute("SELECT request FROM sessions WHERE session_id = ?", (session_id,)).fetchone()
+    return row[0] if row else ""
+
+
+def caller(visit: Visit, doing: str, *, only_here: bool = False) -> str:
+    """The session behind a command, a git hook or an MCP call, none of which is told. Empty if there is no sign."""
+    for variable in _SESSION_VARIABLES:
+        if is_live(visit, os.environ.get(variable, "")):
+            return os.environ[variable]
+    row = visit.log.execute(
+        """SELECT session_id FROM sessions WHERE doing = ?1 AND NOT ended AND active_at >= ?2
+           AND (worktree = ?3 OR NOT ?4) ORDER BY worktree = ?3 DESC, active_at DESC""",
+        (doing, max(visit.live_since, visit.now - _LONGEST_CALL_SECONDS), visit.root, only_here),
+    ).fetchone()
+    return row[0] if row else ""
+
+
+def last_active(visit: Visit) -> str:
+    """The live session that last did something in this worktree."""
+    query = (
+        "SELECT session_id FROM sessions WHERE worktree = ? AND NOT ended AND active_at >= ? ORDER BY active_at DESC"
+    )
+    row = visit.log.execute(query, (visit.root, visit.live_since)).fetchone()
+    return row[0] if row else ""
+
+
+def note_view(visit: Visit, path: str, checksum: int) -> None:
+    row = (visit.listener, visit.root, path, visit.now, checksum)
+    visit.log.execute("REPLACE INTO views VALUES (?, ?, ?, ?, ?)", row)
+
+
+def last_view(visit: Visit, path: str) -> tuple[float, int | None]:
+    """When this session last saw the file, and the checksum of what it saw."""
+    query = "SELECT at, checksum FROM views WHERE session_id = ? AND worktree = ? AND path = ?"
+    return visit.log.execute(query, (visit.listener, visit.root, path)).fetchone() or (0.0, None)

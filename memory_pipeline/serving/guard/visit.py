@@ -1,0 +1,58 @@
+"""One call on the guard: by which session, in which checkout, when and under which limits."""
+
+import json
+import os
+import time
+from datetime import UTC, datetime
+
+from memory_pipeline.repo.worktree import file_stamp
+from memory_pipeline.serving.guard import log as shared_log
+
+
+class Visit:
+    def __init__(
+        self,
+        root: str,
+        state: str,
+        session_id: str = "",
+        agent: str = "",
+        now: float | None = None,
+        subagent_id: str = "",
+    ) -> None:
+        self.root = root
+        self.state = state
+        self.session_id = session_id
+        """Empty for a person at a terminal."""
+        self.subagent_id = subagent_id
+        self.agent = agent
+        self.now = time.time() if now is None else now
+        self.log = shared_log.connect(state)
+        self.recent_days, lease_minutes = self._limits()
+        self.recent_since = self.now - self.recent_days * 86_400
+        self.live_since = self.now - lease_minutes * 60
+        """A session last active before this counts as ended."""
+
+    @property
+    def listener(self) -> str:
+        return shared_log.listener(self.session_id, self.subagent_id)
+
+    def _limits(self) -> tuple[float, float]:
+        # Reading the settings takes longer than a whole hook may, so these two are cached until the file changes.
+        stamp = file_stamp(os.path.join(self.state, "settings.toml"))
+        limits = shared_log.cached(self.log, "limits", stamp)
+        if limits is None:
+            from pathlib import Path
+
+            from memory_pipeline.project import Project
+            from memory_pipeline.settings import load_settings
+
+            settings = load_settings(Project(Path(self.root), Path(self.state)))
+            limits = json.dumps([settings.recent_days, settings.lease_minutes])
+            shared_log.cache(self.log, "limits", stamp, limits)
+        days, minutes = json.loads(limits)
+        return days, minutes
+
+
+def moment(seconds: float) -> datetime:
+    """A time of the log as the warehouse keeps times."""
+    return datetime.fromtimestamp(seconds, UTC).replace(tzinfo=None)

@@ -1,0 +1,92 @@
+"""What the shared log adds to `why`: requests behind commits, stated reasons, and work that is not committed here."""
+
+from datetime import datetime
+from pathlib import Path
+
+from memory_pipeline.repo import worktree as checkout
+from memory_pipeline.serving.guard import entries, leases, lines, sessions
+from memory_pipeline.serving.guard.descriptions import written_lines
+from memory_pipeline.serving.guard.entries import Change
+from memory_pipeline.serving.guard.visit import Visit, moment
+from memory_pipeline.serving.guard.why.commits import FileCommit, lines_ever_committed
+from memory_pipeline.serving.guard.why.items import Item, Target
+
+_MOST_FILES = 30
+
+
+def credit(visit: Visit, commits: list[FileCommit], items: list[Item]) -> None:
+    """Names, on each commit's item, the logged request that wrote most of its lines."""
+    logged = {path: entries.changes(visit, path, since=0) for path in {p for commit in commits for p in commit.paths}}
+    for commit, item in zip(commits, items, strict=True):
+        added, removed = (set(lines.hashes("\n".join(side))) for side in (commit.added, commit.removed))
+        overlaps = [
+            (sum(line[1] in added for line in change.wrote) + sum(line[1] in removed for line in change.took), change)
+            for path in sorted(commit.paths)
+            for change in logged[path]
+            if (moment(change.at) - commit.time).total_seconds() < 2
+        ]
+        count, best = max(overlaps, key=lambda pair: (pair[0], pair[1].at), default=(0, None))
+        if count and best:
+            item.session_id, item.request = best.session_id, best.request
+
+
+def stated_reasons(visit: Visit, target: Target) -> list[Item]:
+    rows = visit.log.execute("SELECT path, at, session_id, agent, note FROM entries WHERE kind = 'reason' ORDER BY at")
+    return [
+        Item("decided", "stated to the guard, to undo work", note, moment(at), agent, session_id=session_id or None)
+        for path, at, session_id, agent, note in rows.fetchall()[::-1]
+        if checkout.covers(path, target.path) or checkout.covers(target.path, path)
+    ]
+
+
+def unshipped(visit: Visit, target: Target) -> list[Item]:
+    """Claims, then one item for each request whose changes HEAD lacks. Newest first."""
+    items = [
+        Item(
+            "tried",
+            "claimed: an intention only",
+            lease.intent,
+            moment(lease.active_at),
+            lease.agent,
+            None,
+            lease.session_id,
+        )
+        for lease in leases.live(visit)
+        if lease.claimed and (checkout.covers(lease.path, target.path) or checkout.covers(target.path, lease.path))
+    ]
+    query = """SELECT path FROM entries WHERE hunks != '[]' AND (?1 = '' OR path = ?1 OR instr(path, ?1 || '/') = 1)
+               GROUP BY path ORDER BY max(id) DESC LIMIT ?2"""
+    near = {value for value in lines.hashes("\n".join(target.near)) if value > 0}
+    found: dict[tuple[str, str], Item] = {}
+    for (path,) in visit.log.execute(query, (target.path, _MOST_FILES)).fetchall():
+        changes = entries.changes(visit, path, since=0)
+        committed = _committed_lines(visit, path, changes[0].at)
+        for change in reversed(changes):
+            touched = {value for hunk in change.hunks for value in (hunk.above, hunk.below, *hunk.added, *hunk.removed)}
+            if (target.line and not near & touched) or _is_in(change, *committed):
+                continue
+            details = [f"Wrote: {line}" for line in written_lines(visit, change)[:3]]
+            what = f"Changed {path}" + (f" on {change.branch}" if change.branch else "")
+            item = Item("tried", _fate(visit, change), what, moment(change.at), change.agent, None, change.session_id)
+            item.request, item.details = change.request, details
+            found.setdefault((change.session_id, change.request), item)
+    return items + sorted(found.values(), key=lambda item: item.time or datetime.min, reverse=True)
+
+
+def _committed_lines(visit: Visit, path: str, since: float) -> tuple[set[int], set[int]]:
+    added, removed = lines_ever_committed(Path(visit.root), Target(path), moment(since - 2))
+    return set(lines.hashes("\n".join(added))), set(lines.hashes("\n".join(removed)))
+
+
+def _is_in(change: Change, added: set[int], removed: set[int]) -> bool:
+    own, there = (change.wrote, added) if change.wrote else (change.took, removed)
+    return 2 * sum(line[1] in there for line in own) >= len(own)
+
+
+def _fate(visit: Visit, change: Change) -> str:
+    there = set(lines.hashes(checkout.read_text(change.worktree, change.path) or ""))
+    if not _is_in(change, there, {line[1] for line in change.took} - there):
+        is_same_branch = checkout.head(change.worktree)[0] == change.branch if there else False
+        return "undone, never committed here" if is_same_branch else "in no commit of this checkout"
+    state = "in progress" if sessions.is_live(visit, change.session_id) else "left by an ended session"
+    return f"{state}, " + ("not committed" if change.worktree == visit.root else f"only in {change.worktree}")

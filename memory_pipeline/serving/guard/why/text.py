@@ -1,0 +1,38 @@
+"""Writes `why`'s answer out for a person or an agent."""
+
+from memory_pipeline.serving.guard.why.account import Account
+from memory_pipeline.serving.guard.why.items import Item
+
+_HEADINGS = {
+    "decided": "Decided (what was settled; it may not have been carried out)",
+    "shipped": "Shipped (in this checkout's git history)",
+    "tried": "Tried or under way (not in this checkout's git history)",
+}
+
+
+def as_text(account: Account) -> str:
+    target = account.target
+    told = [f"{target.path}:{target.line}  {target.line_text.strip()[:160]}" if target.line else target.path or "."]
+    for section, heading in _HEADINGS.items():
+        described = [line for item in account.items if item.section == section for line in _described(item)]
+        told += ["", heading, *(described or ["  Nothing on record."])]
+    if not account.is_mined:
+        told += ["", "No sessions have been mined yet. `memory-pipeline run` adds their requests and reasoning."]
+    return "\n".join(told)
+
+
+def _described(item: Item) -> list[str]:
+    label = item.commit[:10] if item.commit else f"[{item.status}]"
+    origin = [
+        item.who,
+        f"{item.time:%Y-%m-%d}" if item.time else "",
+        f"session {item.session_id}" if item.session_id else "",
+        f"memory {item.memory_id}" if item.memory_id else "",
+    ]
+    below = [
+        ", ".join(filter(None, origin)),
+        f'Asked: "{item.request}"' if item.request else "",
+        f'{"Why" if item.section == "decided" else "Agent"}: "{item.reasoning}"' if item.reasoning else "",
+        *item.details,
+    ]
+    return [f"  {label} {item.text}".rstrip(), *(f"      {line}" for line in below if line)]

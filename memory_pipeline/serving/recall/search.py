@@ -1,0 +1,137 @@
+"""Scores items against a text with no model, and says which are close enough to be worth an agent's attention."""
+
+import math
+import time
+from operator import mul
+
+from memory_pipeline.serving.recall import shortlist
+from memory_pipeline.serving.recall.features import RARE_WORD_LENGTH, features_of
+from memory_pipeline.serving.recall.intent import only_asks
+from memory_pipeline.serving.recall.snapshot import Item, Snapshot, marks, name_key, path_key
+from memory_pipeline.text.words import cut_middle
+
+MEANING = 0.5
+TOPICS = 0.7
+COVERAGE = 0.1
+WORDS = 0.35
+NAMES = 0.15
+PLACE = 0.08
+STANDING = 0.01
+QUESTION = 0.35
+"""What a plain question loses, in so far as the item does not hold its words."""
+ENOUGH = 0.35
+
+_MOST_CHARACTERS = 1500
+_SHORT_QUERY, _SHORT_ITEM = 8.0, 12
+"""In words. One word in common does not make two short texts alike."""
+_SHORTLIST = 30
+_FEWEST_ITEMS = 100
+"""Rarity is reckoned as if there were at least this many, so that a score means the same in a young ledger."""
+_HALF_LIFE_SECONDS = 180 * 86400
+
+
+class Match:
+    def __init__(self, item: Item, score: float) -> None:
+        self.item = item
+        self.score = score
+
+
+class Query:
+    """A text, and the file being worked on with its content, ready to be held against a shelf."""
+
+    def __init__(self, db: Snapshot, shelf: str, text: str, file: str = "", source: str = "") -> None:
+        self._db, self._shelf, self._file, self._source = db, shelf, file, source
+        self.text = cut_middle(text.encode(errors="replace").decode(), _MOST_CHARACTERS)
+        self._features = features = features_of(db, self.text)
+        self._only_asks = only_asks(self.text)
+        self._size = (db.execute("SELECT count FROM shelves WHERE shelf = ?", (shelf,)).fetchone() or (0,))[0]
+        keys = [*features.terms, *features.topics, *map(name_key, features.names), path_key(file)]
+        counted = "SELECT key, count FROM frequencies WHERE shelf = ? AND key"
+        self._frequencies = dict(db.execute(f"{counted} IN ({marks(keys)})", (shelf, *keys)))
+        self._topic_weights = {
+            topic: self._rarity(count) for topic, count in db.execute(f"{counted} BETWEEN '#' AND '$'", (shelf,))
+        }
+        self._topics = {
+            topic: count**0.5 * self._topic_weights.get(topic, 1.0) for topic, count in features.topics.items()
+        }
+        self._terms = {term: self._rarity(self._frequencies.get(term, 0)) for term in sorted(features.terms)}
+        self._weight = sum(self._terms.values())
+        # An unknown word that no item holds is more likely a name or a slip than the subject.
+        unknown = sum(1 if term in self._frequencies else 0.25 for term in features.unknown)
+        self._length = math.hypot(*features.vector, RARE_WORD_LENGTH * unknown**0.5)
+
+    @property
+    def is_english(self) -> bool:
+        """Whether the word vectors, and so the sentence encoder, know most of its words."""
+        return 2 * len(self._features.unknown) < len(self._features.terms)
+
+    def matches(self, allowed: set[int] | None = None) -> list[Match]:
+        """The likeliest items, best first, however weak."""
+        if not self._size or not self._features.terms:
+            return []
+        near = shortlist.nearest(self._db, self._shelf, self._features.vector, _SHORTLIST, allowed)
+        sharing = shortlist.sharing_keys(self._db, self._shelf, self._frequencies, _SHORTLIST, allowed)
+        return self.scored(list({*near, *sharing}))
+
+    def scored(self, numbers: list[int]) -> list[Match]:
+        rows = self._db.execute(
+            f"SELECT terms, cues, names, topics, vector, length, {Item.COLUMNS} FROM items "
+            f"WHERE number IN ({marks(numbers)})",
+            numbers,
+        )
+        return best_first([self._match(Item(row[6:]), *row[:6]) for row in rows])
+
+    def _match(self, item: Item, terms: str, cues: str, names: str, topics: str, vector: bytes, length: float) -> Match:
+        own_terms = set(terms.split())
+        product = sum(map(mul, self._features.vector, memoryview(vector).cast("i")))
+        product += RARE_WORD_LENGTH**2 * len(own_terms & self._features.unknown)
+        meaning = product / (self._length * length or 1)
+        shared = math.fsum(self._terms[term] for term in own_terms & self._terms.keys())
+        shared += math.fsum(self._terms[term] for term in self._terms.keys() & cues.split()) / 2
+        covered = shared / (self._weight or 1)
+        score = (
+            MEANING * meaning
+            + TOPICS * self._shared_topics(topics.split())
+            + COVERAGE * covered
+            + WORDS * shared / (max(self._weight, _SHORT_QUERY) * max(len(own_terms), _SHORT_ITEM)) ** 0.5
+            + NAMES * (not self._features.names.isdisjoint(names.split()))
+            + PLACE * self._nearness(item, names.split())
+            + STANDING * _standing(item)
+            - QUESTION * self._only_asks * (1 - covered)
+        )
+        return Match(item, score)
+
+    def _shared_topics(self, topics: list[str]) -> float:
+        """A cosine, damped so that one common topic on each side is not a perfect match."""
+        own = {topic: topics.count(topic) ** 0.5 * self._topic_weights.get(topic, 1.0) for topic in topics}
+        product = sum(weight * own.get(topic, 0.0) for topic, weight in self._topics.items())
+        return float(product / (math.hypot(1, *self._topics.values()) * math.hypot(1, *own.values())))
+
+    def _nearness(self, item: Item, names: list[str]) -> int:
+        """One for lying in the file's own folder, and one for naming the file or something in it."""
+        if not self._file:
+            return 0
+        folder, _, base = self._file.rpartition("/")
+        is_named = self._file in item.paths or any(name == base or name in self._source for name in names)
+        return is_named + (bool(item.region) and item.region in (folder, self._file))
+
+    def _rarity(self, count: int) -> float:
+        size = max(self._size, _FEWEST_ITEMS)
+        return math.log(1 + size / (max(count, 1) + 1)) / math.log(1 + size / 2)
+
+
+def best_first(matches: list[Match]) -> list[Match]:
+    return sorted(matches, key=lambda match: (-match.score, match.item.id))
+
+
+def fitting(matches: list[Match], enough: float = ENOUGH) -> list[Match]:
+    """Nothing, unless the best is good enough; then it and those not far behind."""
+    if not matches or matches[0].score < enough:
+        return []
+    return [match for match in matches if match.score >= max(0.7 * enough, 0.45 * matches[0].score)]
+
+
+def _standing(item: Item) -> float:
+    """Enough to put the better evidenced and the more recent of two like items first."""
+    age = max(0.0, time.time() - item.at)
+    return float(min(3.0, math.log2(1 + item.evidence)) + 0.5 ** (age / _HALF_LIFE_SECONDS))

@@ -1,0 +1,3 @@
+from memory_pipeline_tests.models.conftest import new_run, server
+
+__all__ = ["new_run", "server"]

@@ -1,0 +1,158 @@
+"""Whole runs with a model, on made-up sessions."""
+
+import json
+import shutil
+
+import pytest
+
+from memory_pipeline.files import bundled
+from memory_pipeline.miners.model_tiers.baseline import run_baseline
+from memory_pipeline.models import prompts
+from memory_pipeline.operations.estimate import estimate
+from memory_pipeline.settings import load_settings, save_setting
+from memory_pipeline.stage import StageContext
+from memory_pipeline.store import warehouse
+from memory_pipeline_tests.made_up_sessions import ClaudeSession
+from memory_pipeline_tests.scripted_model import MODEL, answer_line, items_of, sensible, task_of
+from memory_pipeline_tests.support import cli, cli_json, query, run_stages
+
+RULES = [
+    "always install packages with uv, not pip",
+    "always add dependencies using uv instead of pip",
+    "never edit a migration that has been merged",
+    "never edit a migration that has been merged",
+]
+
+
+def add_session(project, day, rule):
+    session = ClaudeSession(f"s{day}", day=day)
+    session.human(f"Add field {day} to the invoice.")
+    session.agent(f"I added field {day}.")
+    session.human(f"No, that is wrong. In this repo we {rule}.")
+    session.agent("You are right, I will redo it.")
+    session.save(project.root.parent / "sessions")
+
+
+@pytest.fixture
+def team(project):
+    for day, rule in enumerate(RULES):
+        add_session(project, day, rule)
+    save_setting(project, "sessions", [str(project.root.parent / "sessions")])
+    save_setting(project, "prices", {MODEL: (4, 20)})
+    return project
+
+
+def asked(server, project, **settings):
+    """Runs every stage, and gives the tasks that reached the model."""
+    server.received.clear()
+    outcomes = run_stages(project, **{"model": MODEL} | settings)
+    assert not any(outcome.waiting for outcome in outcomes.values())
+    return {task_of(body) for body in server.received}
+
+
+def exchange_rounds(project, **settings):
+    """Answers until nothing waits, and gives each file's tasks."""
+    rounds, requests, answers = [], project.state / "requests.jsonl", project.state / "answers.jsonl"
+    while any(outcome.waiting for outcome in run_stages(project, model="exchange", **settings).values()):
+        cli(project, "requests", "export", requests)
+        lines = [json.loads(line) for line in requests.read_text().splitlines()]
+        answers.write_text("\n".join(answer_line(line, sensible(line["body"])) for line in lines))
+        cli(project, "requests", "import", answers)
+        rounds.append({task_of(line["body"]) for line in lines})
+        assert len(rounds) < 6
+    return rounds
+
+
+def test_only_what_changed_is_paid_for(server, team, tmp_path, monkeypatch):
+    monkeypatch.setattr(prompts, "bundled", lambda name: tmp_path / name)
+    folder = shutil.copytree(bundled("prompts"), tmp_path / "prompts")
+    assert asked(server, team) == {"extract_rules", "group", "judge", "summary"}
+    assert asked(server, team) == set()
+
+    worded = query(team, "SELECT text, call_id FROM memories ORDER BY rank")
+    assert "Never edit a migration that has been merged." in [memory["text"] for memory in worded]
+    assert asked(server, team, model=None) == set()
+    assert query(team, "SELECT text, call_id FROM memories ORDER BY rank") == worded
+
+    (folder / "judge.jinja").write_text((folder / "judge.jinja").read_text().replace("capable", "careful"))
+    assert asked(server, team) == {"judge"}
+
+    add_session(team, 9, "always hold money in integer cents")
+    asked(server, team)
+    extracted = [text for b in server.received if task_of(b) == "extract_rules" for text in items_of(b).values()]
+    assert extracted and all("field 9" in text for text in extracted)
+
+
+def test_the_exchange_takes_three_files(team):
+    assert exchange_rounds(team) == [{"extract_rules"}, {"group"}, {"judge", "summary"}]
+    assert query(team, "SELECT DISTINCT tier FROM shards") == [{"tier": "model"}]
+    assert "Agents skip the team" in team.report_markdown.read_text()
+
+
+def test_judging_alone_takes_one_file(team):
+    run_stages(team, model="exchange")
+    assert exchange_rounds(team, judge_only=True) == [{"judge"}]
+
+
+def test_a_dry_run_counts_later_stages_and_changes_nothing(server, team):
+    rows, _ = estimate(team, load_settings(team, {"model": MODEL}))
+    calls = {row["stage"]: row["calls"] for row in rows}
+    assert calls["human_corrections"] == calls["memories"] == 1 and not server.received
+    assert query(team, "SELECT (FROM llm_calls SELECT count(*)) + (FROM shards SELECT count(*)) AS n") == [{"n": 0}]
+
+    screened, _ = estimate(team, load_settings(team, {"model": MODEL, "screen_model": MODEL}))
+    assert screened[0]["calls"] == 2
+
+    asked(server, team)
+    used = query(team, "SELECT sum(input_tokens) AS n FROM llm_calls WHERE stage = 'human_corrections'")[0]["n"]
+    assert rows[0]["input_tokens"] == used
+    assert not any(row["calls"] for row in estimate(team, load_settings(team, {"model": MODEL}))[0])
+
+
+def test_the_command_estimates_without_a_key_and_names_a_missing_one(server, team, monkeypatch):
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    server.script = lambda body: (401, {"error": {"message": "No key was given."}})
+    rows = cli_json(team, "run", "--model", "claude-opus-5-5", "--dry-run")
+    assert list(rows[0]) == ["stage", "calls", "input_tokens", "output_tokens", "cost_usd"]
+    assert rows[0]["cost_usd"] == pytest.approx((rows[0]["input_tokens"] * 4 + rows[0]["output_tokens"] * 20) / 1e6)
+    assert not server.received
+    assert "API key" in cli(team, "run", "--model", "claude-opus-5-5", expect=1).stderr
+
+
+def test_the_baseline_makes_one_call_a_session(server, team):
+    run_stages(team, "repository", "sessions")
+    with warehouse.writing(team) as db:
+        baseline = run_baseline(StageContext(team, load_settings(team, {"model": MODEL}), db), MODEL)
+    assert len(server.received) == len(RULES)
+    assert [shard.text for shard in baseline.shards] == [f"{rule.capitalize()}." for rule in RULES]
+
+
+def test_no_credit_fails_the_run_and_nothing_is_paid_for_twice(server, team):
+    broke = 400, {"error": {"message": "Your credit balance is too low."}}
+    server.script = lambda body: broke if task_of(body) == "judge" else sensible(body)
+    assert "no credit or quota" in cli(team, "run", "--model", MODEL, expect=1).stderr
+    server.script = sensible
+    assert asked(server, team) == {"judge", "summary"}
+
+
+def test_a_saved_model_keeps_its_endpoint_in_a_shell_that_names_none(server, team, monkeypatch):
+    assert server.url in cli(team, "settings", "model", MODEL).stderr
+    for name in ("OPENAI_API_BASE", "OPENAI_BASE_URL"):
+        monkeypatch.delenv(name)
+    assert server.url in cli(team, "doctor").stdout
+    cli(team, "run")
+    assert "judge" in map(task_of, server.received)
+
+
+def test_a_run_asks_again_what_was_answered_from_a_cut_prompt(server, team):
+    asked(server, team)
+    with warehouse.writing(team) as db:
+        db.execute(
+            """UPDATE llm_calls SET prompt = repeat('many words ', 3000), input_tokens = 4096, cost_usd = NULL
+               WHERE task IN ('extract_rules', 'judge')"""
+        )
+    server.received.clear()
+    cli(team, "run", "--model", MODEL)
+    assert set(map(task_of, server.received)) >= {"extract_rules", "judge"}
+    cited = "SELECT DISTINCT error FROM llm_calls WHERE call_id IN (SELECT call_id FROM shards)"
+    assert query(team, cited) == [{"error": None}]
