@@ -36,6 +36,8 @@ class Table:
     name: str
     key: tuple[str, ...]
     row_type: type[Row]
+    public: bool
+    """Whether users may build on it. The others are working tables, which any release may change."""
 
     @property
     def grain(self) -> str:
@@ -55,11 +57,11 @@ class Table:
 TABLE_OF: dict[type[Row], Table] = {}
 
 
-def table(name: str, *key: str) -> Callable[[type[RowT]], type[RowT]]:
+def table(name: str, *key: str, public: bool = False) -> Callable[[type[RowT]], type[RowT]]:
     """Declares the decorated row type as the table `name`, whose rows are unique on `key`."""
 
     def declare(row_type: type[RowT]) -> type[RowT]:
-        TABLE_OF[row_type] = Table(name, key, row_type)
+        TABLE_OF[row_type] = Table(name, key, row_type, public)
         return row_type
 
     return declare

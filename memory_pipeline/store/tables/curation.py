@@ -7,7 +7,7 @@ from memory_pipeline.store.tables.memories import Kind, Status
 FindingKind = Literal["stale", "contradicted", "ignored", "duplicate", "unused"]
 
 
-@table("known_memories", "known_id")
+@table("known_memories", "known_id", public=True)
 class KnownMemory(Row, kw_only=True):
     """Something that is settled already: a statement in an instruction file, or a decision in the ledger."""
 
@@ -51,7 +51,7 @@ class KnownMatch(Row, kw_only=True):
     similarity: Annotated[float, "How alike the two are, from 0 to 1"]
 
 
-@table("memory_health", "finding_id", "file", "line", "memory_id")
+@table("memory_health", "finding_id", "file", "line", "memory_id", public=True)
 class HealthFinding(Row, kw_only=True):
     """A finding on an instruction line or an approved memory."""
 
@@ -68,7 +68,7 @@ class HealthFinding(Row, kw_only=True):
     other_memory_id: Annotated[str | None, "The mined memory whose citations show it"] = None
 
 
-@table("drafts", "path")
+@table("drafts", "path", public=True)
 class Draft(Row, kw_only=True):
     """A drafted instruction file."""
 

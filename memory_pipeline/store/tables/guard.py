@@ -4,7 +4,7 @@ from typing import Annotated
 from memory_pipeline.store.schema import Row, table
 
 
-@table("guard_log", "entry_id")
+@table("guard_log", "entry_id", public=True)
 class GuardEntry(Row, kw_only=True):
     """An entry of the shared log: a session changed a file, or the guard stepped in."""
 
@@ -24,7 +24,7 @@ class GuardEntry(Row, kw_only=True):
     lines_removed: Annotated[int, "How many lines it took out"]
 
 
-@table("injections", "injection_id")
+@table("injections", "injection_id", public=True)
 class Injection(Row, kw_only=True):
     """A memory handed to an agent."""
 
@@ -36,7 +36,7 @@ class Injection(Row, kw_only=True):
     trigger: Annotated[str, "What called it up"]
 
 
-@table("silent_reverts", "commit_id", "undoes", "file")
+@table("silent_reverts", "commit_id", "undoes", "file", public=True)
 class SilentRevert(Row, kw_only=True):
     """A recent commit that takes back another's change to a file without saying so. Silenced ones are left out."""
 

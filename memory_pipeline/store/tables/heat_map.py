@@ -3,7 +3,7 @@ from typing import Annotated
 from memory_pipeline.store.schema import Row, table
 
 
-@table("code_heat_map", "path")
+@table("code_heat_map", "path", public=True)
 class Heat(Row, kw_only=True):
     """A file that agents have read or edited."""
 

@@ -6,7 +6,7 @@ from memory_pipeline.store.schema import Row, table
 Reason = Literal["exchange", "cap", "held", "failed", "stopped"]
 
 
-@table("llm_calls", "call_id")
+@table("llm_calls", "call_id", public=True)
 class Call(Row, kw_only=True):
     """A model call, or an answer imported from the exchange. Each retry is a call of its own."""
 

@@ -8,7 +8,7 @@ Tier = Literal["builtin", "model"]
 Status = Literal["candidate", "proposed", "approved", "dismissed", "known", "superseded", "stale"]
 
 
-@table("shards", "shard_id")
+@table("shards", "shard_id", public=True)
 class Shard(Row, kw_only=True):
     """One sighting: a statement, why it matters, and the message that shows it."""
 
@@ -31,7 +31,7 @@ class Shard(Row, kw_only=True):
     timestamp: Annotated[datetime | None, "The message's time"] = None
 
 
-@table("grouped_memories", "shard_id")
+@table("grouped_memories", "shard_id", public=True)
 class GroupedMemory(Row, kw_only=True):
     """A shard's group."""
 
@@ -56,7 +56,7 @@ class MemoryConflict(Row, kw_only=True):
     call_id: Annotated[str | None, "The model call that found it"] = None
 
 
-@table("memories", "memory_id")
+@table("memories", "memory_id", public=True)
 class Memory(Row, kw_only=True):
     """A group of shards that say the same thing, or something that a person asked to have remembered."""
 
@@ -79,7 +79,7 @@ class Memory(Row, kw_only=True):
     call_id: Annotated[str | None, "The model call that judged and worded it"] = None
 
 
-@table("citations", "memory_id", "shard_id")
+@table("citations", "memory_id", "shard_id", public=True)
 class Citation(Row, kw_only=True):
     """A piece of a memory's evidence."""
 

@@ -5,7 +5,7 @@ from memory_pipeline.store.schema import Row, table
 Resolution = Literal["instead", "first", "edit", "retry", "none"]
 
 
-@table("failures", "session_id", "position", "signature")
+@table("failures", "session_id", "position", "signature", public=True)
 class Failure(Row, kw_only=True):
     """A recognised fault in one tool call's output, and what the session did about it."""
 
@@ -28,7 +28,7 @@ class Failure(Row, kw_only=True):
     calls_lost: Annotated[int, "The calls from the failure to what worked"] = 1
 
 
-@table("pitfalls", "topic")
+@table("pitfalls", "topic", public=True)
 class Pitfall(Row, kw_only=True):
     """Failures with one cause, for which there is advice that holds in the repository today."""
 

@@ -3,7 +3,7 @@ from typing import Annotated
 from memory_pipeline.store.schema import Row, table
 
 
-@table("repository", "path")
+@table("repository", "path", public=True)
 class RepositoryFile(Row, kw_only=True):
     """A file that git tracks in the checkout."""
 

@@ -22,7 +22,7 @@ class Investigation(Row, kw_only=True):
     effort: Annotated[int, "The tool calls that it took, where the transcript shows them"] = 1
 
 
-@table("research_questions", "session_id", "message_id")
+@table("research_questions", "session_id", "message_id", public=True)
 class ResearchQuestion(Row, kw_only=True):
     """One investigation, set against the others and against today's repository."""
 
@@ -37,7 +37,7 @@ class ResearchQuestion(Row, kw_only=True):
     effort: Annotated[int, "The tool calls that it took, where the transcript shows them"] = 1
 
 
-@table("research_topics", "topic")
+@table("research_topics", "topic", public=True)
 class ResearchTopic(Row, kw_only=True):
     """A subject that two or more independent sessions investigated."""
 

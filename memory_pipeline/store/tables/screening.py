@@ -4,7 +4,7 @@ from memory_pipeline.store.schema import Row, table
 from memory_pipeline.store.tables.memories import Tier
 
 
-@table("human_corrections", "session_id", "message_id")
+@table("human_corrections", "session_id", "message_id", public=True)
 class HumanCorrection(Row, kw_only=True):
     """A human turn, screened."""
 
@@ -51,7 +51,7 @@ class RuleExtraction(Row, kw_only=True):
     call_id: Annotated[str | None, "The model call that extracted it"] = None
 
 
-@table("fact_extractions", "session_id", "message_id", "text")
+@table("fact_extractions", "session_id", "message_id", "text", public=True)
 class FactExtraction(Row, kw_only=True):
     """A fact or decision found in one session."""
 

@@ -23,7 +23,7 @@ Via = Literal[
 Action = Literal["read", "search", "edit", "shell", "delegate", "web", "other"]
 
 
-@table("sessions", "session_id")
+@table("sessions", "session_id", public=True)
 class Session(Row, kw_only=True):
     """A session with one agent. A subagent's is a session of its own, with a parent."""
 
@@ -41,7 +41,7 @@ class Session(Row, kw_only=True):
     revision: Annotated[str, "Changes whenever its messages or tool calls do"]
 
 
-@table("messages", "session_id", "message_id")
+@table("messages", "session_id", "message_id", public=True)
 class Message(Row, kw_only=True):
     """A piece of prose, redacted. Whatever a shard can cite is here, failed tool results included."""
 
@@ -58,7 +58,7 @@ class Message(Row, kw_only=True):
     text: Annotated[str, "What it says"]
 
 
-@table("tool_calls", "session_id", "position")
+@table("tool_calls", "session_id", "position", public=True)
 class ToolCall(Row, kw_only=True):
     """A tool call with its result."""
 

@@ -5,7 +5,7 @@ from memory_pipeline.store.schema import Row, table
 Status = Literal["read", "elsewhere", "unrecognised", "failed"]
 
 
-@table("transcripts", "location")
+@table("transcripts", "location", public=True)
 class Transcript(Row, kw_only=True):
     """A file or checkpoint that was looked at, and what came of it. The row stays when the file is deleted."""
 

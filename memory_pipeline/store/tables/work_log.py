@@ -6,7 +6,7 @@ from memory_pipeline.store.schema import Row, table
 Ending = Literal["committed", "uncommitted", "failing", "interrupted", "no_changes"]
 
 
-@table("work_log", "session_id")
+@table("work_log", "session_id", public=True)
 class WorkLog(Row, kw_only=True):
     """What a session did, its subagents' work included. All but the requests is taken from its tool calls."""
 
