@@ -1,62 +1,71 @@
-"""The user's own settings for one repository. They live in the state folder: a checkout cannot choose them."""
+"""The user's own settings for one repository. They live in the state folder: a checkout cannot choose them.
 
+pydantic validates them. It is slow to import and hooks reach this module, so it loads only in order to validate.
+"""
+
+# ruff: noqa: RUF009 (`_setting` returns a field)
+
+import operator
 import re
 import tomllib
+from dataclasses import dataclass, field, fields
 from datetime import date
-from typing import Annotated, Any, get_type_hints
-
-import msgspec
-from msgspec import Meta
+from functools import cache
+from typing import TYPE_CHECKING, Any
 
 from memory_pipeline import secret_patterns
 from memory_pipeline.errors import UserError
 from memory_pipeline.files import write_whole
 from memory_pipeline.project import Project
 
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
+
 # A bare user name is an account or a container, as in sftp://ada@host, except over HTTP, where it is often a token.
 _CREDENTIALS = re.compile(r"://[^/:]*:(?!//|:)[^@]*@|https?://[^/]*@|://.*\?", re.I)
 
 
-class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    sessions: Annotated[tuple[str, ...], Meta(description="Where to read transcripts, in place of the search")] = ()
-    aliases: Annotated[
-        tuple[Annotated[str, Meta(pattern=r"^[^=]+=.+")], ...],
-        Meta(description="Other names, addresses or home folders of a person, each as OTHER=NAME"),
-    ] = ()
-    secret_patterns: Annotated[tuple[str, ...], Meta(description="More to redact, as RE2 regular expressions")] = ()
-    since: Annotated[date | None, Meta(description="Mine only sessions from this day on")] = None
-    until: Annotated[date | None, Meta(description="Mine only sessions up to and including this day")] = None
-    model: Annotated[str | None, Meta(description="Groups, judges and words: a litellm name, or exchange")] = None
-    extract_model: Annotated[str | None, Meta(description="Turns messages into shards; defaults to model")] = None
-    screen_model: Annotated[str | None, Meta(description="Screens messages in place of the classifier")] = None
-    max_cost: Annotated[float, Meta(ge=0, description="The most that one run may spend, in US dollars")] = 5.0
-    max_tokens: Annotated[
-        Annotated[int, Meta(ge=1)] | None, Meta(description="The most tokens that one run may use or queue")
-    ] = None
-    judge_only: Annotated[bool, Meta(description="Use model only to judge and word the best proposals")] = False
-    concurrency: Annotated[int, Meta(ge=1, le=64, description="Model calls in flight at once")] = 4
-    call_timeout: Annotated[float, Meta(gt=0, description="Seconds to wait for one model call")] = 300.0
-    prices: Annotated[
-        dict[str, tuple[Annotated[float, Meta(ge=0)], Annotated[float, Meta(ge=0)]]],
-        Meta(description="By model, US dollars per million tokens in and out, in place of litellm's list"),
-    ] = msgspec.field(default_factory=dict)
-    model_context: Annotated[
-        Annotated[int, Meta(ge=1024)] | None, Meta(description="A local model's context in tokens; else it is asked")
-    ] = None
-    endpoints: Annotated[
-        dict[str, dict[str, str]], Meta(description="By model, the endpoint variables that were set when it was saved")
-    ] = msgspec.field(default_factory=dict)
-    root_budget: Annotated[int, Meta(ge=1, description="The most lines in the root draft")] = 50
-    recent_days: Annotated[float, Meta(gt=0, description="For how many days the guard protects a change")] = 14
-    lease_minutes: Annotated[float, Meta(gt=0, description="How long an idle session keeps its leases")] = 30
-    context_tokens: Annotated[int, Meta(ge=100, le=2000, description="The most that a hook adds at once")] = 600
-    background_hours: Annotated[float, Meta(ge=0, description="Hours between runs at session end; 0 for none")] = 6.0
-    schedule: Annotated[str, Meta(description="When the schedule runs, as a cron expression")] = "0 6 * * *"
-    export_to: Annotated[str | None, Meta(description="Where every run exports your own sessions")] = None
-    export_delay_hours: Annotated[
-        float, Meta(ge=0, le=24 * 365, description="How long a session must be idle before a run exports it")
-    ] = 24.0
-    scheduler: Annotated[str | None, Meta(description="The Dask scheduler whose workers read transcripts")] = None
+def _setting(default: object, description: str, **bounds: float) -> Any:
+    """pydantic takes the metadata as the arguments of its `Field`."""
+    metadata = {"description": description, **bounds}
+    if default == {}:
+        return field(default_factory=dict, metadata=metadata)
+    return field(default=default, metadata=metadata)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    sessions: tuple[str, ...] = _setting((), "Where to read transcripts, in place of the search")
+    aliases: tuple[str, ...] = _setting((), "Other names, addresses or home folders of a person, each as OTHER=NAME")
+    secret_patterns: tuple[str, ...] = _setting((), "More to redact, as RE2 regular expressions")
+    since: date | None = _setting(None, "Mine only sessions from this day on")
+    until: date | None = _setting(None, "Mine only sessions up to and including this day")
+    model: str | None = _setting(None, "Groups, judges and words: a litellm name, or exchange")
+    extract_model: str | None = _setting(None, "Turns messages into shards; defaults to model")
+    screen_model: str | None = _setting(None, "Screens messages in place of the classifier")
+    max_cost: float = _setting(5.0, "The most that one run may spend, in US dollars", ge=0)
+    max_tokens: int | None = _setting(None, "The most tokens that one run may use or queue", ge=1)
+    judge_only: bool = _setting(False, "Use model only to judge and word the best proposals")
+    concurrency: int = _setting(4, "Model calls in flight at once", ge=1, le=64)
+    call_timeout: float = _setting(300.0, "Seconds to wait for one model call", gt=0)
+    prices: dict[str, tuple[float, float]] = _setting(
+        {}, "By model, US dollars per million tokens in and out, in place of litellm's list"
+    )
+    model_context: int | None = _setting(None, "A local model's context in tokens; else it is asked", ge=1024)
+    endpoints: dict[str, dict[str, str]] = _setting(
+        {}, "By model, the endpoint variables that were set when it was saved"
+    )
+    root_budget: int = _setting(50, "The most lines in the root draft", ge=1)
+    recent_days: float = _setting(14, "For how many days the guard protects a change", gt=0)
+    lease_minutes: float = _setting(30, "How long an idle session keeps its leases", gt=0)
+    context_tokens: int = _setting(600, "The most that a hook adds at once", ge=100, le=2000)
+    background_hours: float = _setting(6.0, "Hours between runs at session end; 0 for none", ge=0)
+    schedule: str = _setting("0 6 * * *", "When the schedule runs, as a cron expression")
+    export_to: str | None = _setting(None, "Where every run exports your own sessions")
+    export_delay_hours: float = _setting(
+        24.0, "How long a session must be idle before a run exports it", ge=0, le=24 * 365
+    )
+    scheduler: str | None = _setting(None, "The Dask scheduler whose workers read transcripts")
 
     @property
     def models(self) -> list[str]:
@@ -64,6 +73,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
 
     def __post_init__(self) -> None:
         secret_patterns.check(self.secret_patterns)
+        if not all(re.match(r"[^=]+=.", alias) for alias in self.aliases):
+            raise ValueError("each of aliases must have the form OTHER=NAME")
+        if not all(price >= 0 for pair in self.prices.values() for price in pair):
+            raise ValueError("prices must be 0 or more")
         # Locations are saved, stored with each session and printed.
         if any(_CREDENTIALS.search(place or "") for place in (*self.sessions, self.export_to, self.scheduler)):
             raise ValueError(
@@ -72,10 +85,25 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
             )
 
 
+FIELDS = {setting.name: setting for setting in fields(Settings)}
+
+
 def load_settings(project: Project, overrides: dict[str, Any] | None = None) -> Settings:
     """The saved settings, with `overrides` holding for this run alone."""
-    _validated(saved := _saved(project), str(project.settings_file))
-    return _validated(saved | (overrides or {}), "the options")
+    settings = _validated(saved := _saved(project), str(project.settings_file))
+    return _validated(saved | overrides, "the options") if overrides else settings
+
+
+def load_number(project: Project, name: str) -> float:
+    """One numeric setting, for a hook. A slip gives the default, so that hooks go on; `run` and `doctor` report it."""
+    default: float = getattr(Settings, name)
+    try:
+        number = float(_saved(project).get(name, default))
+    except (UserError, TypeError, ValueError):
+        return default
+    bounds = FIELDS[name].metadata
+    holds = all(getattr(operator, test)(number, bounds[test]) for test in bounds.keys() - {"description"})
+    return number if holds else default
 
 
 def save_setting(project: Project, name: str, value: object) -> None:
@@ -88,7 +116,7 @@ def save_setting(project: Project, name: str, value: object) -> None:
     if value is None:
         document.pop(name, None)
     else:
-        document[name] = msgspec.to_builtins(getattr(_validated({name: value}, "the command"), name))
+        document[name] = _plain(_validated({name: value}, "the command"))[name]
     project.create_state()
     write_whole(project.settings_file, tomlkit.dumps(document))
 
@@ -96,17 +124,16 @@ def save_setting(project: Project, name: str, value: object) -> None:
 def describe_settings(project: Project, only: str | None = None) -> list[dict[str, Any]]:
     if only:
         _check_name(only)
-    values = msgspec.to_builtins(load_settings(project))
-    hints = get_type_hints(Settings, include_extras=True)
+    values = _plain(load_settings(project))
     return [
-        {"name": name, "value": values[name], "meaning": hints[name].__metadata__[-1].description}
-        for name in ([only] if only else Settings.__struct_fields__)
+        {"name": name, "value": values[name], "meaning": FIELDS[name].metadata["description"]}
+        for name in ([only] if only else FIELDS)
     ]
 
 
 def _check_name(name: str) -> None:
-    if name not in Settings.__struct_fields__:
-        raise UserError(f"There is no setting named {name}. The settings are: {', '.join(Settings.__struct_fields__)}.")
+    if name not in FIELDS:
+        raise UserError(f"There is no setting named {name}. The settings are: {', '.join(FIELDS)}.")
 
 
 def _text(project: Project) -> str:
@@ -121,7 +148,36 @@ def _saved(project: Project) -> dict[str, Any]:
 
 
 def _validated(values: dict[str, Any], origin: str) -> Settings:
+    if not values:
+        return Settings()
+    from pydantic import ValidationError
+
+    faults = [f"there is no setting named {name}" for name in values if name not in FIELDS]
+    # pydantic would take true for the number 1.
+    switches = [name for name in FIELDS if isinstance(values.get(name), bool) and FIELDS[name].type is not bool]
+    faults += [f"{name} cannot be true or false" for name in switches]
     try:
-        return msgspec.convert(values, Settings, strict=False)
-    except msgspec.ValidationError as error:
-        raise UserError(f"Bad setting in {origin}: {error}. `memory-pipeline settings` describes each.") from error
+        settings = _adapter().validate_python(values)
+    except ValidationError as error:
+        faults += [_explained(fault["loc"], fault["msg"]) for fault in error.errors()]  # A value may be a secret.
+    if faults:
+        raise UserError(f"Bad setting in {origin}: {'; '.join(faults)}. `memory-pipeline settings` describes each.")
+    return settings
+
+
+def _explained(place: tuple[int | str, ...], message: str) -> str:
+    if not place:
+        return message.removeprefix("Value error, ")
+    return f"{'.'.join(map(str, place))}: {message.replace('tuple', 'list').replace('dictionary', 'table')}"
+
+
+def _plain(settings: Settings) -> dict[str, Any]:
+    values: dict[str, Any] = _adapter().dump_python(settings, mode="json")
+    return values
+
+
+@cache
+def _adapter() -> "TypeAdapter[Settings]":
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(Settings)

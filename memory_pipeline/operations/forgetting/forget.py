@@ -85,7 +85,7 @@ def remake(project: Project, *, had_run: bool, keep_history: bool = False) -> No
     try:
         _remove_outputs(project, keep_history)
         if had_run:
-            _derive_again(project, replace(load_settings(project), model=None, extract_model=None, screen_model=None))
+            _derive_again(project, load_settings(project, dict.fromkeys(("model", "extract_model", "screen_model"))))
     finally:
         _rewrite_warehouse(project)
         if not had_run:

@@ -44,10 +44,10 @@ class Visit:
             from pathlib import Path
 
             from memory_pipeline.project import Project
-            from memory_pipeline.settings import load_settings
+            from memory_pipeline.settings import load_number
 
-            settings = load_settings(Project(Path(self.root), Path(self.state)))
-            limits = json.dumps([settings.recent_days, settings.lease_minutes])
+            project = Project(Path(self.root), Path(self.state))
+            limits = json.dumps([load_number(project, "recent_days"), load_number(project, "lease_minutes")])
             shared_log.cache(self.log, "limits", stamp, limits)
         days, minutes = json.loads(limits)
         return days, minutes

@@ -19,7 +19,7 @@ from memory_pipeline.serving.recall.contents import Content, contents
 from memory_pipeline.serving.recall.features import RARE_WORD_LENGTH, features_of, signs, terms_of
 from memory_pipeline.serving.recall.freshness import Stamps, ledger_trees
 from memory_pipeline.serving.recall.snapshot import Snapshot
-from memory_pipeline.settings import Settings, load_settings
+from memory_pipeline.settings import load_number
 from memory_pipeline.stage import Outcome, StageContext
 from memory_pipeline.store import warehouse
 from memory_pipeline.store.database import Database
@@ -67,7 +67,7 @@ def _update(project: Project, mined: Database | None, stamps: Stamps) -> Counter
     served = contents(catalogue_of(mined, decided) if mined else load_catalogue(project, decided), mined)
     wanted = {content_id(msgspec.json.encode(content).decode()): content for content in served}
     files = [(file.path, file.region) for file in instruction_files(project.root)]
-    settings = _settings(project)
+    settings = [(name, load_number(project, name)) for name in _SETTINGS]
     with _writing(project) as db:
         held: dict[str, int] = dict(db.execute("SELECT digest, number FROM items"))
         if held.keys() != wanted.keys():
@@ -78,17 +78,10 @@ def _update(project: Project, mined: Database | None, stamps: Stamps) -> Counter
             _summarise(db)
             db.execute("DELETE FROM stamps")  # Other clones share this file, and must check it against their branch.
         db.execute("REPLACE INTO stamps VALUES (?, ?, ?, ?, ?)", row)
-        db.executemany("REPLACE INTO settings VALUES (?, ?)", [(name, getattr(settings, name)) for name in _SETTINGS])
+        db.executemany("REPLACE INTO settings VALUES (?, ?)", settings)
         db.execute("DELETE FROM instruction_files")
         db.executemany("INSERT INTO instruction_files VALUES (?, ?)", files)
     return Counter({snapshot.MEMORIES: 0, snapshot.TASKS: 0} | Counter(content.shelf for content in served))
-
-
-def _settings(project: Project) -> Settings:
-    try:
-        return load_settings(project)
-    except UserError:
-        return Settings()  # A slip in that file must not withhold memories; `run` and `doctor` report it.
 
 
 @contextmanager
