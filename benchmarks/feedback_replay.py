@@ -15,9 +15,9 @@ from contextlib import nullcontext
 from pathlib import Path
 from unittest.mock import patch
 
-from memory_pipeline.memories import decisions
 from memory_pipeline.models.evaluation.golden import read_golden
 from memory_pipeline.models.evaluation.proposals import mined_proposals
+from memory_pipeline.operations import decisions
 from memory_pipeline.operations.pipeline import STAGE_NAMED, STAGES
 from memory_pipeline.project import Project
 from memory_pipeline.settings import Settings

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from memory_pipeline.agents.hook import PROGRAM
 from memory_pipeline.agents.setup.programs import program
-from memory_pipeline.memories.decisions import remember
+from memory_pipeline.operations.decisions import remember
 from memory_pipeline.project import Project
 from memory_pipeline.repo.git import git
 from memory_pipeline.repo.instruction_files import instruction_files

@@ -33,7 +33,7 @@ def approve(
     as_json: JsonOption = False,
 ) -> None:
     """Approve memories. `apply` then writes them to the instruction files."""
-    from memory_pipeline.memories import decisions
+    from memory_pipeline.operations import decisions
 
     entries = decisions.approve(
         Project.locate(), ids, text=text, region=region, kind=kind, personal=personal, reason=reason
@@ -49,7 +49,7 @@ def dismiss(
     as_json: JsonOption = False,
 ) -> None:
     """Dismiss memories. They stay away, in any wording, until much new evidence comes."""
-    from memory_pipeline.memories import decisions
+    from memory_pipeline.operations import decisions
 
     _report("Dismissed", decisions.dismiss(Project.locate(), ids, reason, personal=personal or None), as_json)
 
@@ -64,7 +64,7 @@ def remember(
     as_json: JsonOption = False,
 ) -> None:
     """Store an approved memory, with no run needed."""
-    from memory_pipeline.memories import decisions
+    from memory_pipeline.operations import decisions
 
     entry = decisions.remember(Project.locate(), text, kind=kind, region=region, personal=personal, reason=reason)
     _report("Remembered", [entry], as_json)
@@ -75,7 +75,7 @@ def undo(
     memory_id: Annotated[str | None, typer.Argument(metavar="[ID]", help="By default, your last one.")] = None,
 ) -> None:
     """Take back the latest approval or dismissal of a memory."""
-    from memory_pipeline.memories import decisions
+    from memory_pipeline.operations import decisions
 
     undone = decisions.undo(Project.locate(), memory_id)
     say(f"Took back the {'approval' if undone.action == 'approve' else 'dismissal'} of {undone.memory_id}.")

@@ -10,7 +10,7 @@ from memory_pipeline.files import write_whole
 from memory_pipeline.memories import ledger as ledgers
 from memory_pipeline.memories.catalogue import load_catalogue
 from memory_pipeline.memories.instructions import block as blocks
-from memory_pipeline.memories.instructions.bullets import bullet
+from memory_pipeline.memories.instructions.block import bullet
 from memory_pipeline.memories.instructions.editing import Document, open_document
 from memory_pipeline.memories.instructions.targets import Target, Targets
 from memory_pipeline.memories.placement import Layout, lay_out, team_memories

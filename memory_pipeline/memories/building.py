@@ -6,7 +6,7 @@ from datetime import datetime
 
 from memory_pipeline.memories import ranking
 from memory_pipeline.memories.regions import Regions
-from memory_pipeline.memories.standing import settle
+from memory_pipeline.memories.standing.settling import settle
 from memory_pipeline.memories.verdicts import apply_verdicts, ask_judge
 from memory_pipeline.models.classifier.spelling import mend_typos
 from memory_pipeline.stage import Outcome, StageContext

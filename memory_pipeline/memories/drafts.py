@@ -6,8 +6,7 @@ import shutil
 from memory_pipeline.files import write_whole
 from memory_pipeline.memories import ledger as ledgers
 from memory_pipeline.memories.catalogue import catalogue_of
-from memory_pipeline.memories.instructions.block import HEADING
-from memory_pipeline.memories.instructions.bullets import bullet
+from memory_pipeline.memories.instructions.block import HEADING, bullet
 from memory_pipeline.memories.instructions.targets import Targets
 from memory_pipeline.memories.placement import lay_out
 from memory_pipeline.stage import Outcome, StageContext

@@ -6,6 +6,11 @@ from functools import lru_cache
 
 from memory_pipeline.text.words import stem, terms, words
 
+DIRECTIVE = re.compile(
+    r"\b(?:always|never|must|should|do not|don['’]t|avoid|prefer)\b|"
+    r"^(?:use|run|keep|write|add|put|call|check|follow|update|store|name|handle)\b|不要|必须|必須|一律|務必|禁止",
+    re.IGNORECASE,
+)
 _CLAUSE = re.compile(
     r"[,;:!?，。；！？、()]|\.(?:\s|$)|\s[-–—]+\s|\b(?:but|because|since|unless|until|so|if|when|otherwise)\b", re.I
 )

@@ -3,10 +3,11 @@
 import math
 import zlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
+from memory_pipeline.errors import UserError
 from memory_pipeline.store.database import Database
 from memory_pipeline.text.encoder import DIMENSIONS, Vectors, embed
 from memory_pipeline.text.words import terms
@@ -14,6 +15,10 @@ from memory_pipeline.text.words import terms
 _TERM_SLOTS = 1024
 # Keeps a handful of texts from giving extreme weights.
 _ASSUMED_TEXTS = 30
+_ROWS_AT_ONCE = 512
+_NEIGHBOURS = 5
+# The cosine between a vector of normally distributed parts and its own signs.
+_OWN_COSINE = (2 / np.pi) ** 0.5
 
 
 def statement_vectors(texts: Sequence[str], db: Database | None = None, by_meaning: float = 0.7) -> Vectors:
@@ -53,3 +58,40 @@ def _readable(found: list[str]) -> float:
         return 1.0
     latin_share = sum(term[0] < "\u0250" for term in found) / len(found)
     return 1.0 if latin_share > 0.8 else 0.3 * latin_share
+
+
+class Space:
+    """Texts as vectors that compare with each other."""
+
+    def __init__(self, texts: Iterable[str], db: Database | None) -> None:
+        self._row = {text: row for row, text in enumerate(sorted(set(texts)))}
+        self._vectors = statement_vectors(list(self._row), db)
+
+    def of(self, texts: Iterable[str]) -> Vectors:
+        return self._vectors[[self._row[text] for text in texts]]
+
+    def nearest(self, left: Sequence[str], right: Sequence[str], least: float) -> Iterator[list[tuple[int, float]]]:
+        """For each of `left`, the few of `right` that are at least this alike, closest first, by index."""
+        others = self.of(right).T
+        for start in range(0, len(left), _ROWS_AT_ONCE):
+            for row in self.of(left[start : start + _ROWS_AT_ONCE]) @ others:
+                close = np.flatnonzero(row >= least)
+                best = close[np.argsort(-row[close], kind="stable")[:_NEIGHBOURS]]
+                yield [(int(index), round(float(row[index]), 3)) for index in best]
+
+
+def fingerprint(text: str) -> str:
+    """One bit for each part of the text's vector, by which a rewording is recognised although the text is not shared.
+
+    Empty without the encoder.
+    """
+    try:
+        return np.packbits(embed([text])[0] > 0).tobytes().hex()
+    except UserError:
+        return ""
+
+
+def likeness(printed: str, vectors: Vectors) -> Vectors:
+    """Each vector's cosine with the text behind a fingerprint, give or take 0.04."""
+    signs = np.unpackbits(np.frombuffer(bytes.fromhex(printed), dtype=np.uint8)).astype(np.float32) * 2 - 1
+    return np.asarray(vectors @ signs / (DIMENSIONS**0.5 * _OWN_COSINE), dtype=np.float32)

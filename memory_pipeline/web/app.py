@@ -18,7 +18,7 @@ from starlette.staticfiles import StaticFiles
 
 from memory_pipeline.errors import UserError
 from memory_pipeline.memories.report import findings
-from memory_pipeline.memories.report.html import THEME
+from memory_pipeline.memories.report.document import THEME
 from memory_pipeline.project import Project
 from memory_pipeline.store import warehouse
 from memory_pipeline.web import calls, conversation, flow, heat, queue, sessions, upkeep

@@ -3,12 +3,12 @@
 from collections import Counter
 from typing import Literal
 
-from memory_pipeline.memories import decisions
 from memory_pipeline.memories.catalogue import Catalogue, has_warehouse, load_catalogue
 from memory_pipeline.memories.cleaning import checked_region, visible
 from memory_pipeline.memories.health.silences import silenced
 from memory_pipeline.memories.placement import destination
 from memory_pipeline.memories.report.findings import health_findings
+from memory_pipeline.operations import decisions
 from memory_pipeline.project import Project
 from memory_pipeline.settings import load_settings
 from memory_pipeline.store import warehouse

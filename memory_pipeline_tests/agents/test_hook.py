@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from memory_pipeline.memories.decisions import dismiss, remember
+from memory_pipeline.operations.decisions import dismiss, remember
 from memory_pipeline.project import Project
 from memory_pipeline.serving.recall.briefing import tokens
 from memory_pipeline.settings import save_setting

@@ -11,8 +11,8 @@ from mcp import Client, StdioServerParameters
 
 from memory_pipeline.errors import UserError
 from memory_pipeline.memories import ledger
-from memory_pipeline.memories.decisions import approve, remember
 from memory_pipeline.models.prompts import MARKER
+from memory_pipeline.operations.decisions import approve, remember
 from memory_pipeline.store.queries import run_query
 from memory_pipeline_tests.hook_client import Agent
 from memory_pipeline_tests.made_up_sessions import ClaudeSession

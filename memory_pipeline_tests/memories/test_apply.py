@@ -6,12 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memory_pipeline.errors import UserError
-from memory_pipeline.memories import decisions
 from memory_pipeline.memories.apply import plan_apply
 from memory_pipeline.memories.catalogue import load_catalogue
-from memory_pipeline.memories.instructions.block import BEGIN, END, find_block, render_block, with_block
-from memory_pipeline.memories.instructions.bullets import bullet
+from memory_pipeline.memories.instructions.block import BEGIN, END, bullet, find_block, render_block, with_block
 from memory_pipeline.memories.placement import destination
+from memory_pipeline.operations import decisions
 from memory_pipeline.settings import Settings
 from memory_pipeline.text.markdown import read_lines
 from memory_pipeline_tests.support import cli, commit, git

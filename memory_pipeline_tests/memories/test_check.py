@@ -1,7 +1,7 @@
 import pytest
 
-from memory_pipeline.memories import decisions
 from memory_pipeline.memories.health.check import check_repository
+from memory_pipeline.operations import decisions
 from memory_pipeline_tests.support import cli, cli_json, commit, git
 
 CODE = {

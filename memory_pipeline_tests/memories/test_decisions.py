@@ -4,9 +4,10 @@ import shutil
 import pytest
 
 from memory_pipeline.errors import UserError
-from memory_pipeline.memories import decisions, ledger
+from memory_pipeline.memories import ledger
 from memory_pipeline.memories.catalogue import load_catalogue
 from memory_pipeline.memories.ledger_stamp import served_stamp
+from memory_pipeline.operations import decisions
 from memory_pipeline.project import Project
 from memory_pipeline.store import warehouse
 from memory_pipeline_tests.sightings import by_text, mine, said

@@ -4,9 +4,7 @@ from html.parser import HTMLParser
 import pytest
 from markdown_it import MarkdownIt
 
-from memory_pipeline.memories.report.document import Entry, Quote, Report, Section, Table
-from memory_pipeline.memories.report.html import as_html
-from memory_pipeline.memories.report.markdown import as_markdown
+from memory_pipeline.memories.report.document import Entry, Quote, Report, Section, Table, as_html, as_markdown
 from memory_pipeline_tests.sample import MARKUP, mined_sample_team
 from memory_pipeline_tests.scripted_model import MODEL, PRICES, Server
 from memory_pipeline_tests.support import commit, query, run_stages

@@ -1,7 +1,7 @@
 import shutil
 
-from memory_pipeline.memories import decisions
 from memory_pipeline.memories.examples import decided_examples, nearest_instructions
+from memory_pipeline.operations import decisions
 from memory_pipeline.store import warehouse
 from memory_pipeline.store.tables.guard import Injection
 from memory_pipeline.store.tables.sessions import ToolCall

@@ -3,8 +3,8 @@
 import pytest
 
 from memory_pipeline.memories.catalogue import load_catalogue
-from memory_pipeline.memories.decisions import approve, remember, undo
 from memory_pipeline.memories.health.check import check_repository
+from memory_pipeline.operations.decisions import approve, remember, undo
 from memory_pipeline.project import Project
 from memory_pipeline.serving.recall.lookup import Recaller
 from memory_pipeline_tests.made_up_sessions import ClaudeSession

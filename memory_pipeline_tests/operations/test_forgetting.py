@@ -8,8 +8,8 @@ from urllib.parse import quote
 import pytest
 
 from memory_pipeline.errors import UserError
-from memory_pipeline.memories import decisions
 from memory_pipeline.memories.catalogue import load_catalogue
+from memory_pipeline.operations import decisions
 from memory_pipeline.operations.forgetting.forget import forget
 from memory_pipeline.serving.guard import log as hook_log
 from memory_pipeline.settings import save_setting

@@ -6,7 +6,8 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from memory_pipeline.memories import decisions, ledger
+from memory_pipeline.memories import ledger
+from memory_pipeline.operations import decisions
 from memory_pipeline.project import Project
 from memory_pipeline_tests.made_up_sessions import ClaudeSession
 from memory_pipeline_tests.sample import MARKUP, mined_sample_team

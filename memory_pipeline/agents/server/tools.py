@@ -10,8 +10,8 @@ from pydantic import Field
 
 from memory_pipeline.agents.server.exchange import Desk
 from memory_pipeline.errors import UserError
-from memory_pipeline.memories import decisions
 from memory_pipeline.memories.querying import query_memory
+from memory_pipeline.operations import decisions
 from memory_pipeline.project import Project
 from memory_pipeline.serving.guard import log as logs
 from memory_pipeline.serving.recall.lookup import Recaller

@@ -7,11 +7,12 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from memory_pipeline.memories.catalogue import Catalogue
-from memory_pipeline.memories.health.repository import DIRECTIVE, Subject, loaded_together
+from memory_pipeline.memories.health.repository import Subject, loaded_together
 from memory_pipeline.repo.names import shell_references
 from memory_pipeline.stage import StageContext
 from memory_pipeline.store.tables.curation import HealthFinding, KnownMatch, KnownMemory, Reversal
 from memory_pipeline.text.phrasing import counted
+from memory_pipeline.text.polarity import DIRECTIVE
 from memory_pipeline.text.words import cut_middle
 
 _IGNORED_IN = 2

@@ -19,14 +19,9 @@ from memory_pipeline.repo.names import Reference, prose_references, shell_refere
 from memory_pipeline.store.tables.curation import FindingKind, HealthFinding
 from memory_pipeline.text.ids import content_id
 from memory_pipeline.text.markdown import Line, is_shell, plain, statements
-from memory_pipeline.text.polarity import may_differ, opposed, subject_terms
+from memory_pipeline.text.polarity import DIRECTIVE, may_differ, opposed, subject_terms
 from memory_pipeline.text.words import terms
 
-DIRECTIVE = re.compile(
-    r"\b(?:always|never|must|should|do not|don['’]t|avoid|prefer)\b|"
-    r"^(?:use|run|keep|write|add|put|call|check|follow|update|store|name|handle)\b|不要|必须|必須|一律|務必|禁止",
-    re.IGNORECASE,
-)
 _MUCH_CHANGE = 0.5
 _SAME_TERMS = 0.8
 _LONGEST_LINE = 4000

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from memory_pipeline.memories.health.evidence import Evidence
-from memory_pipeline.memories.health.repository import DIRECTIVE
 from memory_pipeline.repo.contents import Paths
 from memory_pipeline.repo.names import prose_references
 from memory_pipeline.store.tables.curation import HealthFinding
+from memory_pipeline.text.polarity import DIRECTIVE
 
 LONG_IDLE = 30
 """Sessions."""

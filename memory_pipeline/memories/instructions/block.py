@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from memory_pipeline.memories.instructions.bullets import bullet
+from memory_pipeline.memories.cleaning import visible
 from memory_pipeline.memories.ledger import Entry
 from memory_pipeline.text.ids import content_id
-from memory_pipeline.text.markdown import CONFLICT_MARKER, Line, front_matter_length, read_lines
+from memory_pipeline.text.markdown import CODE_SPAN, CONFLICT_MARKER, Line, front_matter_length, read_lines
 
 BEGIN = "<!-- memory-pipeline:begin -->"
 END = "<!-- memory-pipeline:end -->"
@@ -18,6 +18,9 @@ CODEX_LIMIT = 32_768
 
 _WROTE = re.compile(r"<!-- memory-pipeline:wrote((?: [0-9a-f]{5})*) -->")
 _LIKE_A_MARKER = re.compile(r"(?:<!-*\s*)?memory-pipeline\s*:\s*(?:begin|end|wrote)\b|<!-*\s*memory-pipeline\s*:", re.I)
+# Wherever an `@` could start an import. In an address it follows a letter.
+_IMPORT = re.compile(r"(?<![^\W_])@[^\s`]*[^\s`.,;:!?)]")
+_BLOCK_SYNTAX = re.compile(r"#{1,6}(?: |\Z)|[>]|~~~|[-+*](?: |\Z)|[-_*]{3}|\[[^\]]*\]:")
 
 
 class DamagedBlock(Exception):
@@ -159,3 +162,32 @@ def _check_one_block(side: list[Line]) -> None:
             raise DamagedBlock(line.number, "this stands between an end marker and another marker")
         elif marker == END:
             inside = False
+
+
+def bullet(text: str, region: str = "") -> str:
+    """A memory as one list item that is nothing but text. `region` is named in front, for a file of wider scope."""
+    text = visible(text)
+    if region and not re.search(rf"(?<![\w/]){re.escape(region)}[/`]", text):
+        text = visible(f"In `{region}/`: {text}")
+    # Not even in a code span may a comment open or close: not every reader of these files parses Markdown.
+    text = text.replace("<!--", "&lt;!--").replace("-->", "--&gt;")
+    pieces, position = [], 0
+    for span in CODE_SPAN.finditer(text):
+        pieces += [_inert(text[position : span.start()]), span[0]]
+        position = span.end()
+    pieces.append(_inert(text[position:]))
+    line = ""
+    for piece in filter(None, pieces):
+        # Backticks that met would make one longer run, which pairs differently.
+        line += f" {piece}" if line.endswith(("`", "\\")) and piece.startswith("`") else piece
+    return f"- \\{line}" if _BLOCK_SYNTAX.match(line) else f"- {line}"
+
+
+def _inert(prose: str) -> str:
+    # A stray backtick would pair with one on this line or a later one, and turn code into prose.
+    prose = re.sub(r"\\?`", "'", prose).replace("![", "!\\[")
+    prose = re.sub(r"\\+(?=[@<])", "", prose)
+    pieces = re.split(f"({_IMPORT.pattern})", prose)
+    return "".join(
+        f"`{piece}`" if index % 2 else re.sub(r"<(?=[A-Za-z/!?])", r"\\<", piece) for index, piece in enumerate(pieces)
+    )

@@ -1,13 +1,26 @@
-"""The `report` stage."""
+"""The `report` stage and its sections, each read from the warehouse. One with nothing to say is None."""
+
+from collections import defaultdict
+from collections.abc import Sized
 
 from memory_pipeline.files import write_whole
-from memory_pipeline.memories.report import findings, sections
-from memory_pipeline.memories.report.document import Report, Section, headcount
-from memory_pipeline.memories.report.html import as_html
-from memory_pipeline.memories.report.markdown import as_markdown
+from memory_pipeline.memories.report import findings
+from memory_pipeline.memories.report.document import Entry, Quote, Report, Section, Table, as_html, as_markdown
 from memory_pipeline.memories.report.summary import summarise
 from memory_pipeline.stage import Outcome, StageContext
-from memory_pipeline.text.phrasing import counted
+from memory_pipeline.store.database import Database
+from memory_pipeline.store.tables.curation import HealthFinding
+from memory_pipeline.store.tables.memories import Memory
+from memory_pipeline.store.tables.research import ResearchTopic
+from memory_pipeline.text.phrasing import counted, listed_as_code
+from memory_pipeline.text.words import cut_middle
+
+_MOST_ENTRIES = 20
+_MOST_ROWS = 12
+_QUOTES_EACH = 2
+_QUOTE_LENGTH = 240
+_SPEAKERS = {"human": "{}", "agent": "{}'s agent", "harness": "an error in {}'s session"}
+_REMOVABLE = ("duplicate", "unused")
 
 
 def write_report(context: StageContext) -> Outcome:
@@ -28,16 +41,16 @@ def _report(context: StageContext) -> Report:
     themes = [f"{point.text} ({counted(point.sessions, 'session')})" for point in summarise(context)]
     parts = [
         Section("In short", "A model's summary of the memories below.", notes=themes) if themes else None,
-        sections.fix_first(db),
-        sections.removals(db),
-        sections.proposals(db),
-        sections.corrections(db),
-        sections.research(db),
-        sections.missing_notes(db),
-        sections.pitfalls(db),
-        sections.heat_map(db),
-        sections.undone_work(db),
-        sections.about_the_run(db),
+        fix_first(db),
+        removals(db),
+        proposals(db),
+        corrections(db),
+        research(db),
+        missing_notes(db),
+        pitfalls(db),
+        heat_map(db),
+        undone_work(db),
+        about_the_run(db),
     ]
     return Report(
         title=f"What agents should know about {context.project.root.name}",
@@ -52,3 +65,172 @@ def _report(context: StageContext) -> Report:
         ],
         sections=[section for section in parts if section],
     )
+
+
+def fix_first(db: Database) -> Section:
+    found = [twins for twins in findings.health_findings(db) if twins[0].finding not in _REMOVABLE]
+    lead = "These instructions are out of date, disputed or not followed. Mend or delete them."
+    return _health("Fix first", lead if found else "No instruction was found stale, contradicted or ignored.", found)
+
+
+def removals(db: Database) -> Section | None:
+    found = [twins for twins in findings.health_findings(db) if twins[0].finding in _REMOVABLE]
+    return _health("Lines to remove", "Each takes an agent's attention and adds nothing.", found) if found else None
+
+
+def _health(title: str, lead: str, found: list[list[HealthFinding]]) -> Section:
+    entries = [
+        Entry(row.finding, row.text, listed_as_code(map(_place, [row, *twins])), row.detail)
+        for row, *twins in found[:_MOST_ENTRIES]
+    ]
+    return Section(title, lead, entries, notes=_rest(found, _MOST_ENTRIES, "review"))
+
+
+def _place(row: HealthFinding) -> str:
+    return f"{row.file}:{row.line}" if row.file else f"memory {row.memory_id}"
+
+
+def proposals(db: Database) -> Section:
+    proposed = db.select(Memory, "WHERE status = 'proposed' ORDER BY rank")
+    best = proposed[:_MOST_ENTRIES]
+    quotes = defaultdict(list)
+    for memory_id, quote, author, person, day in db.tuples(
+        f"""SELECT memory_id, c.quote, author, person, s.timestamp::DATE FROM citations c JOIN shards s USING (shard_id)
+            JOIN messages m ON m.session_id = c.session_id AND m.message_id = c.message_id
+            WHERE c.position <= {_QUOTES_EACH} AND list_contains(?, memory_id) ORDER BY memory_id, c.position""",
+        [[memory.memory_id for memory in best]],
+    ):
+        source = _SPEAKERS[author].format(person) + (f", {day}" if day else "")
+        quotes[memory_id].append(Quote(cut_middle(quote, _QUOTE_LENGTH), source))
+    entries = [Entry(m.kind, m.text, _support(m), m.reasoning, quotes[m.memory_id]) for m in best]
+    lead = (
+        "Best first. Decide on them with `memory-pipeline review`, or with `approve ID` and `dismiss ID`."
+        if best
+        else "Nothing new has enough evidence yet. `memory-pipeline list --status candidate` shows what came close."
+    )
+    return Section("Lines to add", lead, entries, notes=_rest(proposed, _MOST_ENTRIES, "list"))
+
+
+def _support(memory: Memory) -> str:
+    parts = [counted(memory.sessions, "session")(memory.people)]
+    return " · ".join([*parts, *([f"`{memory.region}/`"] if memory.region else []), f"`{memory.memory_id}`"])
+
+
+def corrections(db: Database) -> Section | None:
+    turns, corrected = db.tuples("SELECT count(*), count(*) FILTER (is_correction) FROM human_corrections")[0]
+    rows = db.tuples(
+        f"""SELECT m.text, count(DISTINCT witness_id) AS witnesses, count(DISTINCT person),
+                   if(status = 'known', 'written', status)
+            FROM memories m JOIN citations c USING (memory_id) JOIN shards USING (shard_id)
+            JOIN human_corrections h ON (h.session_id, h.message_id) = (c.session_id, c.message_id)
+            WHERE is_correction AND m.kind IN ('rule', 'decision') AND status IN ('proposed', 'approved', 'known')
+            GROUP BY m.text, status, rank HAVING witnesses > 1 ORDER BY rank LIMIT {_MOST_ROWS}"""
+    )
+    lead = f"{corrected} of {counted(turns, 'human turn')} pushed back on the agent. " + (
+        "These corrections came up in more than one session." if rows else "None of them recurs across sessions."
+    )
+    table = Table(["Correction", "Sessions", "People", "Status"], sorted(rows, key=lambda row: -row[1]))
+    return Section("What people keep correcting", lead, table=table) if turns else None
+
+
+def research(db: Database) -> Section | None:
+    topics = db.select(ResearchTopic, f"WHERE document IS NOT NULL ORDER BY sessions DESC, topic LIMIT {_MOST_ROWS}")
+    table = Table(
+        ["Subject", "Sessions", "Answered in"],
+        [(topic.subject, topic.sessions, f"`{topic.document}`") for topic in topics],
+    )
+    lead = "A document answers each of these already. A one-line pointer to it saves the search."
+    return Section("What agents keep researching", lead, table=table) if topics else None
+
+
+def missing_notes(db: Database) -> Section | None:
+    topics = db.select(ResearchTopic, f"WHERE document IS NULL ORDER BY sessions DESC, topic LIMIT {_MOST_ROWS}")
+    entries = [
+        Entry(
+            "missing",
+            f"A note on {topic.subject}",
+            f"{counted(topic.sessions, 'session')} · {counted(topic.effort, 'tool call')}",
+            f"Agents found the answer in {listed_as_code(topic.paths[:3])}." if topic.paths else "",
+            [Quote(cut_middle(topic.question, _QUOTE_LENGTH), "a typical question")],
+            topic.note,
+        )
+        for topic in topics
+    ]
+    lead = "Agents keep working these out from the code, and no document explains them."
+    return Section("Notes that are missing", lead, entries) if topics else None
+
+
+def pitfalls(db: Database) -> Section | None:
+    rows = db.tuples(
+        f"""SELECT text, sessions, sum(calls_lost) AS lost FROM pitfalls JOIN pitfall_sightings USING (topic)
+            WHERE sessions > 1 GROUP BY topic, text, sessions
+            ORDER BY sessions DESC, lost DESC, topic LIMIT {_MOST_ROWS}"""
+    )
+    table = Table(["Pitfall", "Sessions", "Calls lost"], rows)
+    lead = "Failures that recur, with the way that then worked."
+    return Section("What agents keep tripping on", lead, table=table) if rows else None
+
+
+def heat_map(db: Database) -> Section | None:
+    rows = db.tuples(
+        f"""SELECT '`' || path || '`', sessions, reads, edits, people FROM code_heat_map
+            ORDER BY sessions DESC, reads + edits DESC, path LIMIT {_MOST_ENTRIES}"""
+    )
+    table = Table(["File", "Sessions", "Reads", "Edits", "People"], rows)
+    return Section("Code heat map", "The files that most sessions touched.", table=table) if rows else None
+
+
+def undone_work(db: Database) -> Section | None:
+    reverts = findings.silent_reverts(db)
+    entries = [
+        Entry(
+            "undone",
+            f"“{row.subject}” by {row.author} takes back “{row.undone_subject}” by {row.undone_author}.",
+            f"`{row.commit_id[:10]}` · {row.timestamp:%Y-%m-%d} · `{row.file}`"
+            + (f" and {len(others)} more" if others else ""),
+            quotes=[Quote(cut_middle(line, _QUOTE_LENGTH), "now gone") for line in row.removed[:_QUOTES_EACH]],
+        )
+        for row, *others in reverts[:_MOST_ROWS]
+    ]
+    notes = _rest(reverts, _MOST_ROWS, "guard scan")
+    if stopped := db.value("SELECT count(*) FROM guard_log WHERE kind IN ('held', 'refused')"):
+        notes.append(f"The guard stepped in {counted(stopped, 'time')} before a session undid another's work.")
+    lead = (
+        "Recent commits that take back a change without saying so. "
+        "Restore the change, or mark it as meant with `memory-pipeline guard silence COMMIT --reason TEXT`."
+        if reverts
+        else "No recent commit takes back a change without saying so."
+    )
+    return Section("Work that was undone", lead, entries, notes=notes) if entries or notes else None
+
+
+def about_the_run(db: Database) -> Section:
+    spent = findings.spending(db)
+    rows: list[tuple[str | int, ...]] = [
+        (
+            f"{row['task']}, {row['model']}",
+            row["calls"],
+            row["failed"],
+            row["input_tokens"] + row["output_tokens"],
+            "unknown" if row["cost_usd"] is None else f"${row['cost_usd']:.2f}",
+        )
+        for row in spent
+    ]
+    cost = sum(row["cost_usd"] or 0 for row in spent)
+    lead = (
+        f"The model calls so far whose price is known cost ${cost:.2f} at list price."
+        if spent
+        else "No model call is on record. An exported request counts once its answer is imported."
+    )
+    notes = findings.unfinished_work(db) or ["Every transcript was read, and nothing is waiting."]
+    return Section(
+        "Reading and cost", lead, table=Table(["Task", "Calls", "Failed", "Tokens", "Cost"], rows), notes=notes
+    )
+
+
+def _rest(items: Sized, shown: int, command: str) -> list[str]:
+    return [f"`memory-pipeline {command}` shows {len(items) - shown:,} more."] if len(items) > shown else []
+
+
+def headcount(people: int) -> str:
+    return "1 person" if people == 1 else f"{people} people"

@@ -5,13 +5,12 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 from memory_pipeline.memories.catalogue import Catalogue
-from memory_pipeline.memories.fingerprints import likeness
 from memory_pipeline.memories.ledger import Entry
-from memory_pipeline.memories.standing.space import Space
 from memory_pipeline.store.database import Database
 from memory_pipeline.store.tables.memories import Memory, Shard
 from memory_pipeline.text.encoder import embed
 from memory_pipeline.text.polarity import may_differ, opposed
+from memory_pipeline.text.similarity import Space, likeness
 from memory_pipeline.text.words import is_unspaced
 
 ShardsOf = Mapping[str, Sequence[Shard]]

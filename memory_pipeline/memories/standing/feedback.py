@@ -12,9 +12,9 @@ import numpy as np
 
 from memory_pipeline.memories.ledger import Entry
 from memory_pipeline.memories.standing.attaching import ShardsOf
-from memory_pipeline.memories.standing.space import Space
 from memory_pipeline.store.tables.memories import Kind, Memory
 from memory_pipeline.text.encoder import Vectors
+from memory_pipeline.text.similarity import Space
 
 _LATEST_DECISIONS = 400
 _KIND_WEIGHT, _FORM_WEIGHT, _SPEAKER_WEIGHT = 0.7, 0.25, 0.5

@@ -5,12 +5,11 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
-from memory_pipeline.memories.health.repository import DIRECTIVE
-from memory_pipeline.memories.standing.space import Space
 from memory_pipeline.store.tables.curation import KnownMatch, KnownMemory
 from memory_pipeline.store.tables.memories import Memory
-from memory_pipeline.text.polarity import convention, may_differ, opposed
+from memory_pipeline.text.polarity import DIRECTIVE, convention, may_differ, opposed
 from memory_pipeline.text.sentences import sentences
+from memory_pipeline.text.similarity import Space
 from memory_pipeline.text.words import terms
 
 _RELATED = 0.45

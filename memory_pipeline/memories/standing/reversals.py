@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from memory_pipeline.memories.catalogue import Catalogue
-from memory_pipeline.memories.health.repository import DIRECTIVE
 from memory_pipeline.memories.standing.attaching import ShardsOf
 from memory_pipeline.store.tables.curation import Reversal
 from memory_pipeline.store.tables.memories import Memory
+from memory_pipeline.text.polarity import DIRECTIVE
 from memory_pipeline.text.words import cut_middle
 
 _CHANGE_OF_RULE = re.compile(

@@ -11,11 +11,11 @@ from memory_pipeline.memories.standing.attaching import ShardsOf, attach_entries
 from memory_pipeline.memories.standing.feedback import score_factors
 from memory_pipeline.memories.standing.known import Written
 from memory_pipeline.memories.standing.reversals import settle_reversals
-from memory_pipeline.memories.standing.space import Space
 from memory_pipeline.memories.standing.staleness import mark_stale
 from memory_pipeline.stage import StageContext
 from memory_pipeline.store.tables.curation import KnownMatch, KnownMemory, MemoryDecision, Reversal
 from memory_pipeline.store.tables.memories import Memory
+from memory_pipeline.text.similarity import Space
 from memory_pipeline.text.words import cut_middle
 
 CANDIDATE_LIFE = timedelta(days=180)

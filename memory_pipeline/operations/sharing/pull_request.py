@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from memory_pipeline.memories import ledger as ledgers
 from memory_pipeline.memories.apply import plan_apply
 from memory_pipeline.memories.catalogue import load_catalogue
-from memory_pipeline.memories.decisions import offered_approval
 from memory_pipeline.memories.ledger import Entry
-from memory_pipeline.memories.report.markdown import inline
+from memory_pipeline.memories.report.document import inline
+from memory_pipeline.operations.decisions import offered_approval
 from memory_pipeline.operations.sharing.discretion import Discretion
 from memory_pipeline.project import Project
 from memory_pipeline.settings import Settings

@@ -6,7 +6,7 @@ import pytest
 
 from memory_pipeline.errors import UserError
 from memory_pipeline.memories.catalogue import load_catalogue
-from memory_pipeline.memories.decisions import approve, dismiss, propose, remember, undo
+from memory_pipeline.operations.decisions import approve, dismiss, propose, remember, undo
 from memory_pipeline.project import Project
 from memory_pipeline.serving.recall import shortlist, snapshot
 from memory_pipeline.serving.recall.features import DIMENSIONS, signs

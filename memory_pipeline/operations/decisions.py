@@ -16,6 +16,7 @@ from memory_pipeline.memories.cleaning import MAX_PATH, checked_region, checked_
 from memory_pipeline.memories.ledger import Action, Entry, Ledger
 from memory_pipeline.project import Project
 from memory_pipeline.repo.git import git
+from memory_pipeline.serving.recall.index import refresh
 from memory_pipeline.store import warehouse
 from memory_pipeline.store.tables.curation import MemoryDecision
 from memory_pipeline.store.tables.memories import Citation, Kind, Memory
@@ -134,8 +135,6 @@ def undo(project: Project, name: str | None = None) -> Entry:
 
 def announce(project: Project) -> None:
     """Brings the warehouse and the agents' snapshot up to the ledger."""
-    from memory_pipeline.serving.recall.index import refresh
-
     _update_warehouse(project)
     refresh(project)
 
@@ -260,6 +259,6 @@ def _without_quotation(catalogue: Catalogue, dismissal: Entry) -> Entry:
     shared = (entry.text for entry in catalogue.ledger.entries if entry.action == "approve" and not entry.personal)
     if dismissal.text in shared:
         return dismissal
-    from memory_pipeline.memories.fingerprints import fingerprint
+    from memory_pipeline.text.similarity import fingerprint
 
     return replace(dismissal, text="", fingerprint=fingerprint(dismissal.text))
