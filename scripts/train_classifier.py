@@ -1,4 +1,4 @@
-"""Trains the built-in classifier and prints its figures on unseen teams. docs/classifier.md gives the method."""
+"""Trains the built-in classifier and prints its figures on unseen teams. docs/contributing.md says how to run it."""
 
 import argparse
 import tempfile
