@@ -55,7 +55,7 @@ def run(
     from memory_pipeline.cli.running import run_pipeline
     from memory_pipeline.models import endpoints
     from memory_pipeline.settings import load_settings, save_setting
-    from memory_pipeline.transcripts.remote import anchored
+    from memory_pipeline.transcripts.finding.remote import anchored
 
     given: dict[str, Any] = {
         "sessions": sessions and [anchored(location) for location in sessions],
@@ -114,7 +114,7 @@ def settings(
 ) -> None:
     """Show or change your saved settings, which every kind of run reads."""
     from memory_pipeline.settings import describe_settings, load_settings, save_setting
-    from memory_pipeline.transcripts.remote import anchored
+    from memory_pipeline.transcripts.finding.remote import anchored
 
     project = Project.locate()
     if name and (values or unset):

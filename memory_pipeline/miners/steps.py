@@ -11,7 +11,7 @@ from memory_pipeline.store.database import Database
 from memory_pipeline.store.tables.sessions import Action
 from memory_pipeline.text.programs import acting
 from memory_pipeline.text.shell import Command
-from memory_pipeline.transcripts.tools import describe
+from memory_pipeline.transcripts.recording.tools import describe
 
 _BATCH = 300
 _LINES_PER_EDIT = 8

@@ -12,7 +12,7 @@ from memory_pipeline.repo.instruction_files import instruction_files
 from memory_pipeline.serving.guard import log as hook_log
 from memory_pipeline.settings import Settings
 from memory_pipeline.text.ids import content_id
-from memory_pipeline.transcripts.discovery import sources_fingerprint
+from memory_pipeline.transcripts.finding.discovery import sources_fingerprint
 
 
 def inputs_stamp(project: Project, settings: Settings) -> str:

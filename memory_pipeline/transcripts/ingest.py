@@ -11,16 +11,16 @@ from memory_pipeline.stage import Outcome, StageContext
 from memory_pipeline.store.database import Database
 from memory_pipeline.store.forgotten import Forgotten, load_forgotten, save_forgotten
 from memory_pipeline.store.tables.transcripts import Transcript
-from memory_pipeline.transcripts import archive
-from memory_pipeline.transcripts.claims import Claim, doubt_notes, unconfirmed
-from memory_pipeline.transcripts.discovery import find_sources, given_paths, places_searched
-from memory_pipeline.transcripts.forgotten_copies import note_unseen
+from memory_pipeline.transcripts.archive import storing as archive
+from memory_pipeline.transcripts.finding.claims import Claim, doubt_notes, unconfirmed
+from memory_pipeline.transcripts.finding.discovery import find_sources, given_paths, places_searched
+from memory_pipeline.transcripts.finding.remote import is_url
+from memory_pipeline.transcripts.finding.scope import Scope, Standing
 from memory_pipeline.transcripts.paths import TrackedFiles
-from memory_pipeline.transcripts.reading import Reading, Rules, fingerprint, without_copies
-from memory_pipeline.transcripts.remote import is_url
-from memory_pipeline.transcripts.scope import Scope, Standing
+from memory_pipeline.transcripts.reading.forgotten_copies import note_unseen
+from memory_pipeline.transcripts.reading.transcript import Reading, Rules, fingerprint, without_copies
+from memory_pipeline.transcripts.reading.workers import read_all
 from memory_pipeline.transcripts.source import Source
-from memory_pipeline.transcripts.workers import read_all
 
 _BATCH_ROWS = 20_000
 _BATCH_FILES = 500

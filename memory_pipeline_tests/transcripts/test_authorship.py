@@ -7,9 +7,9 @@ import pytest
 from memory_pipeline.agents.wrapping import wrapped
 from memory_pipeline.store.tables.sessions import Message, Session
 from memory_pipeline.store.tables.transcripts import SessionAuthor
-from memory_pipeline.transcripts.people import name_people
-from memory_pipeline.transcripts.recording import AUTHOR_OF, Recording
-from memory_pipeline.transcripts.typed_text import split_prompt
+from memory_pipeline.transcripts.archive.people import name_people
+from memory_pipeline.transcripts.recording.session import AUTHOR_OF, Recording
+from memory_pipeline.transcripts.recording.typed_text import split_prompt
 from memory_pipeline_tests.made_up_sessions import ClaudeSession
 
 ORDERS = (

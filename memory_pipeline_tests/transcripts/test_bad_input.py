@@ -10,9 +10,9 @@ import zstandard
 
 from memory_pipeline.store.forgotten import Forgotten
 from memory_pipeline.transcripts import limits
+from memory_pipeline.transcripts.finding.scope import Scope
 from memory_pipeline.transcripts.paths import TrackedFiles
-from memory_pipeline.transcripts.reading import Rules, read_source
-from memory_pipeline.transcripts.scope import Scope
+from memory_pipeline.transcripts.reading.transcript import Rules, read_source
 from memory_pipeline.transcripts.source import LocalFile, Source
 from memory_pipeline_tests.made_up_sessions import ClaudeSession
 from memory_pipeline_tests.transcripts import samples
@@ -104,7 +104,7 @@ def test_input_past_a_limit_is_refused_under_a_memory_cap(project, tmp_path):
     work = [(source_of(tmp_path / str(number)), rules_of(project)) for number in range(len(cases))]
     script = """
 import pickle, resource, sys
-from memory_pipeline.transcripts.reading import read_source
+from memory_pipeline.transcripts.reading.transcript import read_source
 resource.setrlimit(resource.RLIMIT_AS, (600 << 20, 600 << 20))
 for source, rules in pickle.load(sys.stdin.buffer):
     row = read_source(source, rules).transcript

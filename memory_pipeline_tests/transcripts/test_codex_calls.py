@@ -4,7 +4,7 @@ import random
 import pytest
 
 from memory_pipeline.transcripts.readers.codex_scripts import calls_in
-from memory_pipeline.transcripts.tools import describe
+from memory_pipeline.transcripts.recording.tools import describe
 from memory_pipeline_tests.transcripts import samples
 from memory_pipeline_tests.transcripts.samples import codex_call, codex_line, codex_output
 

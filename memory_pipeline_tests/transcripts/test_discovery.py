@@ -6,7 +6,7 @@ import pytest
 
 from memory_pipeline.locations import NOTED_TRANSCRIPTS
 from memory_pipeline.settings import Settings
-from memory_pipeline.transcripts.discovery import sources_fingerprint
+from memory_pipeline.transcripts.finding.discovery import sources_fingerprint
 from memory_pipeline_tests.made_up_sessions import ClaudeSession
 from memory_pipeline_tests.support import commit, git
 from memory_pipeline_tests.transcripts import samples

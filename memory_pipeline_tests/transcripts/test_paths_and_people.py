@@ -1,6 +1,6 @@
 import pytest
 
-from memory_pipeline.transcripts.shell_files import files_named
+from memory_pipeline.transcripts.recording.shell_files import files_named
 from memory_pipeline_tests.made_up_sessions import ClaudeSession
 from memory_pipeline_tests.support import commit, git
 from memory_pipeline_tests.transcripts import samples

@@ -4,7 +4,7 @@ import string
 import pytest
 
 from memory_pipeline.transcripts.redaction import could_hold_secret, has_secret, redact
-from memory_pipeline.transcripts.secret_rules import apply_rules
+from memory_pipeline.transcripts.redaction.secret_rules import apply_rules
 from memory_pipeline_tests.made_up_sessions import ClaudeSession
 from memory_pipeline_tests.transcripts.secret_shapes import KEYS, PASSWORDS, WHOLE
 

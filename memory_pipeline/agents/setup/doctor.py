@@ -28,7 +28,7 @@ from memory_pipeline.serving.recall.freshness import open_current
 from memory_pipeline.settings import load_settings
 from memory_pipeline.store import warehouse
 from memory_pipeline.text import encoder
-from memory_pipeline.transcripts.discovery import find_sources, places_searched
+from memory_pipeline.transcripts.finding.discovery import find_sources, places_searched
 
 Status = Literal["ok", "note", "warning", "problem"]
 Results = Iterator[tuple[Status, str]]

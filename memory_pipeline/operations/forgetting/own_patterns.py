@@ -20,7 +20,7 @@ def redact_stored(project: Project, settings: Settings, clear_history: Callable[
         return []
     from memory_pipeline.operations.forgetting import forget, rows
     from memory_pipeline.serving.guard import forgetting as hook_log
-    from memory_pipeline.transcripts.secret_rules import apply_own_patterns
+    from memory_pipeline.transcripts.redaction.secret_rules import apply_own_patterns
 
     scrub = partial(apply_own_patterns, patterns=patterns)
     with warehouse.locked(project):

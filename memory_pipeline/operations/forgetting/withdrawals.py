@@ -9,8 +9,8 @@ from memory_pipeline.settings import Settings
 from memory_pipeline.store import warehouse
 from memory_pipeline.store.database import Database
 from memory_pipeline.text.phrasing import counted
-from memory_pipeline.transcripts.discovery import given_sources
-from memory_pipeline.transcripts.exported import name_in, withdrawn_names
+from memory_pipeline.transcripts.finding.discovery import given_sources
+from memory_pipeline.transcripts.finding.exported import name_in, withdrawn_names
 
 
 def before_run(project: Project, settings: Settings, clear_history: Callable[[], None] | None = None) -> list[str]:

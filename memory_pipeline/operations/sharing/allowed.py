@@ -10,7 +10,7 @@ from memory_pipeline.store.tables.sessions import Message, ToolCall
 from memory_pipeline.text.programs import head, only_looks
 from memory_pipeline.text.shell import Command, commands
 from memory_pipeline.transcripts.paths import TrackedFiles
-from memory_pipeline.transcripts.tools import describe
+from memory_pipeline.transcripts.recording.tools import describe
 
 LEFT_OUT = "[…]"
 _NAME = re.compile(r"[\w./~*+-][\w./~*+:-]{0,199}|@[\w./-]{1,99}")

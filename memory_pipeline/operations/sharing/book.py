@@ -9,7 +9,7 @@ from memory_pipeline.errors import UserError
 from memory_pipeline.files import write_whole
 from memory_pipeline.project import Project
 from memory_pipeline.store.forgotten import Forgotten
-from memory_pipeline.transcripts.claims import Claim
+from memory_pipeline.transcripts.finding.claims import Claim
 
 _SHORTEST_ID = 8
 

@@ -5,8 +5,8 @@ import secrets
 from contextlib import suppress
 
 from memory_pipeline.errors import UserError
-from memory_pipeline.transcripts.exported import SESSION, TOMBSTONE, UNFINISHED, name_in, withdrawn_names
-from memory_pipeline.transcripts.remote import file_system, files_under, is_url, reaching
+from memory_pipeline.transcripts.finding.exported import SESSION, TOMBSTONE, UNFINISHED, name_in, withdrawn_names
+from memory_pipeline.transcripts.finding.remote import file_system, files_under, is_url, reaching
 
 
 class Destination:

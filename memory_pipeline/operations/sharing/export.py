@@ -13,10 +13,10 @@ from memory_pipeline.settings import Settings
 from memory_pipeline.stage import Progress, no_progress
 from memory_pipeline.store.forgotten import load_forgotten
 from memory_pipeline.text.phrasing import counted
-from memory_pipeline.transcripts import claims
-from memory_pipeline.transcripts.exported import export_name
-from memory_pipeline.transcripts.remote import anchored, is_url
-from memory_pipeline.transcripts.scope import is_under
+from memory_pipeline.transcripts.finding import claims
+from memory_pipeline.transcripts.finding.exported import export_name
+from memory_pipeline.transcripts.finding.remote import anchored, is_url
+from memory_pipeline.transcripts.finding.scope import is_under
 
 
 @dataclass

@@ -9,7 +9,7 @@ from memory_pipeline.store.forgotten import Forgotten
 from memory_pipeline.store.tables.sessions import Message, ToolCall
 from memory_pipeline.transcripts.paths import TrackedFiles
 from memory_pipeline.transcripts.readers.neutral import FORMAT, Line
-from memory_pipeline.transcripts.reading import SessionRows
+from memory_pipeline.transcripts.reading.transcript import SessionRows
 
 _ENCODER, _DECODER = msgspec.json.Encoder(), msgspec.json.Decoder(Line)
 

@@ -16,13 +16,13 @@ from memory_pipeline.repo.git import git
 from memory_pipeline.store.forgotten import Forgotten
 from memory_pipeline.text.ids import content_id
 from memory_pipeline.text.words import shortened
-from memory_pipeline.transcripts.claims import Claim
-from memory_pipeline.transcripts.discovery import own_sources
+from memory_pipeline.transcripts.finding.claims import Claim
+from memory_pipeline.transcripts.finding.discovery import own_sources
+from memory_pipeline.transcripts.finding.scope import Scope, Standing
 from memory_pipeline.transcripts.paths import TrackedFiles, account
-from memory_pipeline.transcripts.reading import Rules, SessionRows, fingerprint
-from memory_pipeline.transcripts.scope import Scope, Standing
+from memory_pipeline.transcripts.reading.transcript import Rules, SessionRows, fingerprint
+from memory_pipeline.transcripts.reading.workers import read_all
 from memory_pipeline.transcripts.source import Source
-from memory_pipeline.transcripts.workers import read_all
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,8 @@ from memory_pipeline.operations.sharing.destination import Destination
 from memory_pipeline.project import Project
 from memory_pipeline.store.forgotten import Forgotten, load_forgotten
 from memory_pipeline.text.phrasing import counted
-from memory_pipeline.transcripts.exported import export_name
-from memory_pipeline.transcripts.remote import is_url
+from memory_pipeline.transcripts.finding.exported import export_name
+from memory_pipeline.transcripts.finding.remote import is_url
 
 
 @dataclass

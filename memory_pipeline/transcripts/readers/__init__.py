@@ -14,7 +14,7 @@ from memory_pipeline.transcripts.readers import (
     opencode,
     specstory,
 )
-from memory_pipeline.transcripts.recording import Recording
+from memory_pipeline.transcripts.recording.session import Recording
 
 
 class Reader(Protocol):

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from itertools import groupby, pairwise
 
 from memory_pipeline.text.ids import content_id
-from memory_pipeline.transcripts import typed_text as prompts
 from memory_pipeline.transcripts.content import Content
-from memory_pipeline.transcripts.recording import Recording
+from memory_pipeline.transcripts.recording import typed_text as prompts
+from memory_pipeline.transcripts.recording.session import Recording
 
 AGENT = "aider"
 _HEADING = re.compile(r"^# aider chat started at (\d{4}-\d\d-\d\d \d\d:\d\d:\d\d) *$", re.M)

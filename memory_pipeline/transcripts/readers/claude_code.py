@@ -4,12 +4,12 @@ import re
 from typing import Any
 
 from memory_pipeline.store.tables.sessions import Message
-from memory_pipeline.transcripts import typed_text as prompts
 from memory_pipeline.transcripts.content import Content, parsed
 from memory_pipeline.transcripts.readers.claude_code_background import Background
 from memory_pipeline.transcripts.readers.claude_code_records import Attachment, Block, Body, Details, Progress, Record
-from memory_pipeline.transcripts.recording import Call, Recording, parse_time
-from memory_pipeline.transcripts.tools import strings_in, text_of
+from memory_pipeline.transcripts.recording import typed_text as prompts
+from memory_pipeline.transcripts.recording.session import Call, Recording, parse_time
+from memory_pipeline.transcripts.recording.tools import strings_in, text_of
 
 AGENT = "claude-code"
 _BOOKKEEPING = frozenset(

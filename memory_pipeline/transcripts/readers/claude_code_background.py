@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from memory_pipeline.transcripts.recording import Call, Recording
-from memory_pipeline.transcripts.typed_text import between
+from memory_pipeline.transcripts.recording.session import Call, Recording
+from memory_pipeline.transcripts.recording.typed_text import between
 
 _STARTED = re.compile(r"Command [^\n]{0,100}background[^\n]{0,40}ID: ([\w-]+)")
 _NOTIFICATION = re.compile(r"<(?:task|bash)-notification>")

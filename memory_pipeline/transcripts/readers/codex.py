@@ -6,12 +6,12 @@ from typing import Any
 import msgspec
 
 from memory_pipeline.store.tables.sessions import Message
-from memory_pipeline.transcripts import typed_text as prompts
+from memory_pipeline.transcripts.archive.conversions import IMPORTED
 from memory_pipeline.transcripts.content import Content, parsed
-from memory_pipeline.transcripts.conversions import IMPORTED
 from memory_pipeline.transcripts.readers.codex_calls import Calls
-from memory_pipeline.transcripts.recording import Recording
-from memory_pipeline.transcripts.tools import strings_in, text_of
+from memory_pipeline.transcripts.recording import typed_text as prompts
+from memory_pipeline.transcripts.recording.session import Recording
+from memory_pipeline.transcripts.recording.tools import strings_in, text_of
 
 AGENT = "codex"
 _BOOKKEEPING = frozenset(

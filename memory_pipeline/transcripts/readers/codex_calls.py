@@ -8,8 +8,8 @@ import msgspec
 
 from memory_pipeline.transcripts.content import parsed
 from memory_pipeline.transcripts.readers.codex_scripts import Printed, calls_in, results_in
-from memory_pipeline.transcripts.recording import Call, Recording
-from memory_pipeline.transcripts.tools import strings_in, text_of
+from memory_pipeline.transcripts.recording.session import Call, Recording
+from memory_pipeline.transcripts.recording.tools import strings_in, text_of
 
 _EXIT_CODE = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d{1,12})", re.M)
 _STILL_RUNNING = re.compile(r"^(?:Process running with session|Script running with cell) ID (\S+)", re.M)

@@ -6,8 +6,8 @@ from typing import Any
 import msgspec
 
 from memory_pipeline.transcripts.content import Content
-from memory_pipeline.transcripts.recording import Call, Recording
-from memory_pipeline.transcripts.tools import strings_in, text_of
+from memory_pipeline.transcripts.recording.session import Call, Recording
+from memory_pipeline.transcripts.recording.tools import strings_in, text_of
 
 AGENT = "copilot"
 _BOOKKEEPING = (

@@ -11,11 +11,11 @@ from urllib.parse import unquote
 import msgspec
 
 from memory_pipeline.transcripts import sqlite_file
-from memory_pipeline.transcripts import typed_text as prompts
 from memory_pipeline.transcripts.content import Content, parsed
 from memory_pipeline.transcripts.readers import cursor_text
-from memory_pipeline.transcripts.recording import Recording
-from memory_pipeline.transcripts.tools import strings_in, text_of
+from memory_pipeline.transcripts.recording import typed_text as prompts
+from memory_pipeline.transcripts.recording.session import Recording
+from memory_pipeline.transcripts.recording.tools import strings_in, text_of
 
 AGENT = "cursor"
 _TIME = re.compile(

@@ -8,11 +8,11 @@ from typing import Any
 
 import msgspec
 
-from memory_pipeline.transcripts import typed_text as prompts
 from memory_pipeline.transcripts.content import Content
-from memory_pipeline.transcripts.recording import Call, Recording, parse_time
+from memory_pipeline.transcripts.recording import typed_text as prompts
+from memory_pipeline.transcripts.recording.session import Call, Recording, parse_time
+from memory_pipeline.transcripts.recording.tools import strings_in, text_of
 from memory_pipeline.transcripts.source import LocalFile
-from memory_pipeline.transcripts.tools import strings_in, text_of
 
 AGENT = "gemini"
 _EXIT_CODE = re.compile(r"^Exit Code: [1-9]", re.M)

@@ -8,9 +8,9 @@ from memory_pipeline.store.tables.sessions import Action, Author, Via
 from memory_pipeline.transcripts.content import Content
 from memory_pipeline.transcripts.limits import Refused
 from memory_pipeline.transcripts.paths import normalise
-from memory_pipeline.transcripts.recording import AUTHOR_OF, Recording
+from memory_pipeline.transcripts.recording.session import AUTHOR_OF, Recording
+from memory_pipeline.transcripts.recording.tools import Use, describe
 from memory_pipeline.transcripts.redaction import redact
-from memory_pipeline.transcripts.tools import Use, describe
 
 AGENT = "neutral"
 FORMAT = "memory-pipeline/1"

@@ -9,9 +9,9 @@ import msgspec
 
 from memory_pipeline.transcripts import sqlite_file
 from memory_pipeline.transcripts.content import Content
-from memory_pipeline.transcripts.opencode_storage import StoredSession
-from memory_pipeline.transcripts.recording import Recording
-from memory_pipeline.transcripts.tools import strings_in, text_of
+from memory_pipeline.transcripts.finding.opencode_storage import StoredSession
+from memory_pipeline.transcripts.recording.session import Recording
+from memory_pipeline.transcripts.recording.tools import strings_in, text_of
 
 AGENT = "opencode"
 _BOOKKEEPING = frozenset(

@@ -3,9 +3,9 @@
 import re
 
 from memory_pipeline.store.tables.sessions import Action
-from memory_pipeline.transcripts import typed_text as prompts
 from memory_pipeline.transcripts.content import Content
-from memory_pipeline.transcripts.recording import Recording
+from memory_pipeline.transcripts.recording import typed_text as prompts
+from memory_pipeline.transcripts.recording.session import Recording
 
 AGENT = "specstory"
 _SESSION = re.compile(r"^<!-- ([\w ]{1,40}) Session (\S+) \(", re.M)

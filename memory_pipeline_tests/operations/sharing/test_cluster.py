@@ -13,8 +13,8 @@ from memory_pipeline.errors import UserError
 from memory_pipeline.settings import load_settings
 from memory_pipeline.stage import StageContext
 from memory_pipeline.store import warehouse
-from memory_pipeline.transcripts import cluster, workers
 from memory_pipeline.transcripts.ingest import ingest
+from memory_pipeline.transcripts.reading import cluster, workers
 from memory_pipeline_tests.made_up_sessions import ClaudeSession
 from memory_pipeline_tests.operations.sharing.team import RULE, everything_read
 from memory_pipeline_tests.support import commit, git, query, run_stages

@@ -11,7 +11,7 @@ from memory_pipeline.store.database import Database
 from memory_pipeline.store.forgotten import Forgotten
 from memory_pipeline.store.tables.sessions import Message, ToolCall
 from memory_pipeline.text.folding import letters
-from memory_pipeline.transcripts.recording import DERIVED
+from memory_pipeline.transcripts.recording.session import DERIVED
 
 _UNIQUE_ID = 16
 # In letters: a prompt, or two turns running, that another session would not hold by chance.

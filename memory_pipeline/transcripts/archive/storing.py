@@ -10,16 +10,16 @@ from memory_pipeline.store.forgotten import Forgotten
 from memory_pipeline.store.tables.sessions import Message, Session, ToolCall
 from memory_pipeline.store.tables.transcripts import SessionAuthor, SessionCopy
 from memory_pipeline.text.ids import content_id
-from memory_pipeline.transcripts.exported import name_in
-from memory_pipeline.transcripts.forks import settle_forks
+from memory_pipeline.transcripts.archive.forks import settle_forks
+from memory_pipeline.transcripts.archive.people import is_bot, name_people
+from memory_pipeline.transcripts.archive.relays import mark_relayed
+from memory_pipeline.transcripts.archive.rewrites import keep_archived
+from memory_pipeline.transcripts.archive.templates import mark_scripted, unmark_scripted
+from memory_pipeline.transcripts.finding.exported import name_in
 from memory_pipeline.transcripts.paths import account
-from memory_pipeline.transcripts.people import is_bot, name_people
-from memory_pipeline.transcripts.reading import Reading, SessionRows
+from memory_pipeline.transcripts.reading.transcript import Reading, SessionRows
 from memory_pipeline.transcripts.redaction import redact
-from memory_pipeline.transcripts.relays import mark_relayed
-from memory_pipeline.transcripts.rewrites import keep_archived
 from memory_pipeline.transcripts.source import RULES_VERSION
-from memory_pipeline.transcripts.templates import mark_scripted, unmark_scripted
 
 _AMONG = "session_id IN (SELECT unnest(?))"
 _TABLES = ("sessions", "messages", "tool_calls", "session_copies", "inherited_events")

@@ -10,11 +10,11 @@ from typing import Any
 from memory_pipeline.store.tables.sessions import Action, Author, Message, ToolCall, Via
 from memory_pipeline.text.ids import content_id
 from memory_pipeline.text.words import cut_middle
-from memory_pipeline.transcripts import outputs
-from memory_pipeline.transcripts import typed_text as prompts
+from memory_pipeline.transcripts.recording import outputs
+from memory_pipeline.transcripts.recording import typed_text as prompts
+from memory_pipeline.transcripts.recording.shell_files import logs_written
+from memory_pipeline.transcripts.recording.tools import Use, describe
 from memory_pipeline.transcripts.redaction import redact
-from memory_pipeline.transcripts.shell_files import logs_written
-from memory_pipeline.transcripts.tools import Use, describe
 
 DERIVED = "c-"
 """How a message id begins when it was derived from the content."""

@@ -8,8 +8,8 @@ from memory_pipeline.store.database import Database
 from memory_pipeline.store.tables.sessions import Message, ToolCall
 from memory_pipeline.store.tables.transcripts import SessionCopy
 from memory_pipeline.text.ids import content_id
-from memory_pipeline.transcripts.reading import SessionRows
-from memory_pipeline.transcripts.recording import DERIVED
+from memory_pipeline.transcripts.reading.transcript import SessionRows
+from memory_pipeline.transcripts.recording.session import DERIVED
 from memory_pipeline.transcripts.redaction import redact
 
 Event = Message | ToolCall

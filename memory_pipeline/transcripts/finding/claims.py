@@ -8,7 +8,7 @@ import msgspec
 
 from memory_pipeline.files import write_whole
 from memory_pipeline.project import Project
-from memory_pipeline.transcripts.scope import Standing
+from memory_pipeline.transcripts.finding.scope import Standing
 
 _CONFIRMED = "confirmed_sessions.txt"
 _FOLDERS_NAMED = 10

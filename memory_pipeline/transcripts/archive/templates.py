@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from memory_pipeline.store.database import Database
 from memory_pipeline.store.tables.sessions import Message, Session
 from memory_pipeline.store.tables.transcripts import SessionAuthor
-from memory_pipeline.transcripts.people import run_by_bots
+from memory_pipeline.transcripts.archive.people import run_by_bots
 
 # Less shared text than the first is a person's repeated rule. More than the second is not typed again by anybody.
 _SHORT, _LONG = 240, 800

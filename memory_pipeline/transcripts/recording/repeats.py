@@ -5,7 +5,7 @@ from itertools import pairwise
 from statistics import median
 
 from memory_pipeline.store.tables.sessions import Message
-from memory_pipeline.transcripts.recording import Recording, demote
+from memory_pipeline.transcripts.recording.session import Recording, demote
 
 _MANY = 4
 _LONG = 240

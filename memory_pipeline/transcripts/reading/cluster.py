@@ -12,10 +12,10 @@ from typing import Any
 
 from memory_pipeline.errors import UserError
 from memory_pipeline.text.ids import content_id
+from memory_pipeline.transcripts.finding.remote import RemoteFile, in_memory
+from memory_pipeline.transcripts.finding.scope import Scope
 from memory_pipeline.transcripts.limits import MIB
-from memory_pipeline.transcripts.reading import Reading, Rules, read_source
-from memory_pipeline.transcripts.remote import RemoteFile, in_memory
-from memory_pipeline.transcripts.scope import Scope
+from memory_pipeline.transcripts.reading.transcript import Reading, Rules, read_source
 from memory_pipeline.transcripts.source import InMemory, Source
 
 CONNECT_SECONDS, WORKER_SECONDS = 15, 120

@@ -9,9 +9,9 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 
 from memory_pipeline.errors import UserError
+from memory_pipeline.transcripts.finding.remote import fetched_ahead
 from memory_pipeline.transcripts.limits import MIB
-from memory_pipeline.transcripts.reading import Reading, Rules, read_source
-from memory_pipeline.transcripts.remote import fetched_ahead
+from memory_pipeline.transcripts.reading.transcript import Reading, Rules, read_source
 from memory_pipeline.transcripts.source import Source
 
 BYTES_PER_WORKER = 256 * MIB
@@ -23,7 +23,7 @@ _rules_of_worker: list[Rules] = []
 def read_all(sources: Sequence[Source], rules: Rules, scheduler: str | None = None) -> Iterator[Reading]:
     """Readings in the order of `sources`."""
     if scheduler:
-        from memory_pipeline.transcripts.cluster import read_on_cluster
+        from memory_pipeline.transcripts.reading.cluster import read_on_cluster
 
         return read_on_cluster(sources, rules, scheduler)
     worth = sum(source.size for source in sources) // BYTES_PER_WORKER

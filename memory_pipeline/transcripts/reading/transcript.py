@@ -14,14 +14,14 @@ from memory_pipeline.store.tables.sessions import Message, Session, ToolCall
 from memory_pipeline.store.tables.transcripts import PathLookup, SessionAuthor, SessionCopy, Transcript
 from memory_pipeline.text.ids import content_id
 from memory_pipeline.transcripts import limits, readers
-from memory_pipeline.transcripts.claims import Claim
 from memory_pipeline.transcripts.content import Content
-from memory_pipeline.transcripts.forgotten_copies import without_forgotten
+from memory_pipeline.transcripts.finding.claims import Claim
+from memory_pipeline.transcripts.finding.scope import Evidence, Scope, Standing, is_under
 from memory_pipeline.transcripts.paths import Checkouts, absolute, account, endings, likely_folder, normalise
-from memory_pipeline.transcripts.recording import Call, Recording, Traces
+from memory_pipeline.transcripts.reading.forgotten_copies import without_forgotten
+from memory_pipeline.transcripts.recording.repeats import demote_repeats
+from memory_pipeline.transcripts.recording.session import Call, Recording, Traces
 from memory_pipeline.transcripts.redaction import redact
-from memory_pipeline.transcripts.repeats import demote_repeats
-from memory_pipeline.transcripts.scope import Evidence, Scope, Standing, is_under
 from memory_pipeline.transcripts.source import RULES_VERSION, LocalFile, Source
 
 _PATHS_PER_CALL = 50

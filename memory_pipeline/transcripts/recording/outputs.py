@@ -8,8 +8,8 @@ import re2
 
 from memory_pipeline.text.shell import Command, commands
 from memory_pipeline.text.words import cut_middle
+from memory_pipeline.transcripts.recording.shell_files import fetches_logs, only_shows
 from memory_pipeline.transcripts.redaction import redact
-from memory_pipeline.transcripts.shell_files import fetches_logs, only_shows
 
 EXCERPT_CHARS = 3000
 _SCANNED_CHARS = 200_000

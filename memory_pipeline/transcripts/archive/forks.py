@@ -12,9 +12,9 @@ from memory_pipeline.store.database import Database
 from memory_pipeline.store.tables.sessions import Message, ToolCall
 from memory_pipeline.store.tables.transcripts import InheritedEvent
 from memory_pipeline.text.ids import content_id
-from memory_pipeline.transcripts.conversions import converted_pairs, is_import, with_original_keys
+from memory_pipeline.transcripts.archive.conversions import converted_pairs, is_import, with_original_keys
 from memory_pipeline.transcripts.paths import account
-from memory_pipeline.transcripts.recording import DERIVED
+from memory_pipeline.transcripts.recording.session import DERIVED
 
 Event = Message | ToolCall
 _AMONG = "session_id IN (SELECT unnest(?))"

@@ -10,8 +10,8 @@ from memory_pipeline.store.tables.sessions import Action
 from memory_pipeline.text.ids import line_hash
 from memory_pipeline.text.words import cut_middle
 from memory_pipeline.transcripts.content import parsed
+from memory_pipeline.transcripts.recording.shell_files import files_named
 from memory_pipeline.transcripts.redaction import redact
-from memory_pipeline.transcripts.shell_files import files_named
 
 _NAMES: dict[Action, str] = {
     "read": "read readfile readmanyfiles view viewimage notebookread",

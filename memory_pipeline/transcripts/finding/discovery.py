@@ -10,11 +10,11 @@ from memory_pipeline.project import Project
 from memory_pipeline.repo.git import git
 from memory_pipeline.settings import Settings
 from memory_pipeline.text.ids import content_id
-from memory_pipeline.transcripts.exported import still_offered
-from memory_pipeline.transcripts.opencode_storage import gathered
-from memory_pipeline.transcripts.places import Place, places
-from memory_pipeline.transcripts.remote import anchored, is_url, remote_sources
-from memory_pipeline.transcripts.scope import worktrees
+from memory_pipeline.transcripts.finding.exported import still_offered
+from memory_pipeline.transcripts.finding.opencode_storage import gathered
+from memory_pipeline.transcripts.finding.places import Place, places
+from memory_pipeline.transcripts.finding.remote import anchored, is_url, remote_sources
+from memory_pipeline.transcripts.finding.scope import worktrees
 from memory_pipeline.transcripts.source import RULES_VERSION, LocalFile, Source
 
 # Anything but the files that are known to lie beside transcripts.
@@ -34,7 +34,7 @@ def find_sources(project: Project, settings: Settings) -> list[Source]:
     """Every transcript that may be this repository's, in a fixed order."""
     found = still_offered(_files(project, settings))
     for repository, tips in _checkpoint_tips(project, settings).items():
-        from memory_pipeline.transcripts.entire import checkpoints
+        from memory_pipeline.transcripts.finding.entire import checkpoints
 
         found += checkpoints(repository, tips)
     # One session may be checkpointed in two repositories: the longer copy comes last, and stays.

@@ -10,8 +10,8 @@ from functools import cache
 
 import re2
 
-from memory_pipeline.transcripts import secret_values as values
-from memory_pipeline.transcripts.redaction import KEY_WORDS, PASSWORD_WORDS
+from memory_pipeline.transcripts.redaction import secret_values as values
+from memory_pipeline.transcripts.redaction.secret_words import KEY_WORDS, PASSWORD_WORDS
 
 MARK = "[REDACTED]"
 Span = tuple[int, int]
