@@ -19,7 +19,7 @@ from pathlib import Path
 
 from memory_pipeline.project import Project
 from memory_pipeline.repo.git import git
-from memory_pipeline.serving.guard import log
+from memory_pipeline.serving import hook_log
 from memory_pipeline.serving.recall.index import refresh
 from memory_pipeline_tests.serving.guard.agents import Agent
 from memory_pipeline_tests.serving.guard.crowd import crowd
@@ -48,7 +48,7 @@ def time_gate(project, path, label, cached=True):
     pairs = []
     for _ in range(40):
         if not cached:
-            log.connect(project.state).execute("DELETE FROM cache WHERE key LIKE 'commits:%'")
+            hook_log.connect(project.state).execute("DELETE FROM cache WHERE key LIKE 'commits:%'")
         pairs.append((timed(HOOK, event, environment), timed([sys.executable, "-c", "pass"], "", environment)))
     for index, clock in enumerate(("CPU", "wall")):
         gate, bare = (statistics.median(pair[side][index] for pair in pairs) * 1000 for side in (0, 1))

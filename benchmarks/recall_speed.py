@@ -28,7 +28,7 @@ from memory_pipeline.agents.setup.programs import program
 from memory_pipeline.memories import ledger
 from memory_pipeline.project import Project
 from memory_pipeline.repo.git import git
-from memory_pipeline.serving.guard import log as logs
+from memory_pipeline.serving import hook_log
 from memory_pipeline.serving.recall.index import refresh
 from memory_pipeline.serving.recall.lookup import Recaller
 
@@ -90,7 +90,7 @@ def time_hooks(project, prompts):
             payload = json.dumps(event | {"session_id": f"{name}{number}", "cwd": str(project.root)})
             times.setdefault(name, []).append(seconds([program(PROGRAM), "claude-code"], project, payload))
             bare.append(seconds(BARE, project))
-    assert not logs.faults(logs.connect(project.state)), logs.faults(logs.connect(project.state))[0]
+    assert not hook_log.faults(hook_log.connect(project.state)), hook_log.faults(hook_log.connect(project.state))[0]
     for name, taken in ({"bare Python": bare} | times).items():
         show(name, taken, bare)
 

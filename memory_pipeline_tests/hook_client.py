@@ -6,7 +6,7 @@ import subprocess
 import sysconfig
 from pathlib import Path
 
-from memory_pipeline.serving.guard import log as logs
+from memory_pipeline.serving import hook_log
 
 HOOK = str(Path(sysconfig.get_path("scripts"), "memory-pipeline-hook"))
 AGENTS = ("claude-code", "codex", "gemini", "cursor")
@@ -30,7 +30,7 @@ def run_hook(project, stdin, *arguments):
 
 
 def faults(project):
-    return [detail for _, _, detail in logs.faults(logs.connect(project.state))]
+    return [detail for _, _, detail in hook_log.faults(hook_log.connect(project.state))]
 
 
 class Agent:

@@ -15,7 +15,7 @@ from scipy import sparse
 from tokenizers import Tokenizer
 
 from memory_pipeline.serving.recall import lexicon
-from memory_pipeline.serving.recall.features import DIMENSIONS, RARE_WORD_LENGTH
+from memory_pipeline.serving.recall.text_features import DIMENSIONS, RARE_WORD_LENGTH
 from memory_pipeline.text import encoder
 from memory_pipeline.text.words import STOP_WORDS, stem, terms, words
 

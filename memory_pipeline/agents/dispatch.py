@@ -3,8 +3,9 @@
 from collections.abc import Callable
 
 from memory_pipeline.agents.protocols import takes_context
-from memory_pipeline.agents.wrapping import wrapped
 from memory_pipeline.serving.hook_events import BEFORE_TOOL, SESSION_END, HookEvent, HookReply
+
+_TAG = "memory-pipeline"
 
 
 def reply_to(event: HookEvent, log_fault: Callable[[BaseException], None]) -> HookReply:
@@ -38,3 +39,17 @@ def _recall(event: HookEvent) -> HookReply:
     from memory_pipeline.serving.recall.hooks import context_for
 
     return HookReply(context=context_for(event, can_answer=takes_context(event)))
+
+
+def wrapped(text: str) -> str:
+    """`text` between tags, so that it is never mined as evidence when it comes back in a transcript.
+
+    Nothing in it can close them, or hide behind control characters.
+    """
+    if not text:
+        return ""
+    if not text.replace("\n", "").isprintable():
+        text = "".join(letter if letter.isprintable() or letter == "\n" else " " for letter in text)
+    first, *rest = text.split("<")
+    escaped = (("&lt;" if part.lstrip("/ \n").lower().startswith(_TAG) else "<") + part for part in rest)
+    return f"<{_TAG}>\n{first}{''.join(escaped)}\n</{_TAG}>"

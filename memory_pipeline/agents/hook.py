@@ -84,7 +84,7 @@ class _Call:
         Python's own teardown is a fifth of a hook's time; so only about one hook in ten does that.
         """
         try:
-            from memory_pipeline.serving.guard.log import FILE_NAME
+            from memory_pipeline.serving.hook_log import FILE_NAME
 
             if self._state and os.path.getsize(os.path.join(self._state, f"{FILE_NAME}-wal")) < _MOST_JOURNAL_BYTES:
                 os._exit(0)
@@ -95,12 +95,12 @@ class _Call:
         try:
             import traceback
 
-            from memory_pipeline.serving.guard import log as logs
+            from memory_pipeline.serving import hook_log
 
             frame = traceback.extract_tb(error.__traceback__)[-1]
             detail = f"{type(error).__name__}: {str(error)[:500]} ({os.path.basename(frame.filename)}:{frame.lineno})"
             state = locations.state_dir(locations.locate_checkout(self._folder))
-            logs.record_fault(logs.connect(state), self._agent, detail)
+            hook_log.record_fault(hook_log.connect(state), self._agent, detail)
         except Exception:
             pass  # With no repository, or no room on the disk, there is nowhere to say it.
 

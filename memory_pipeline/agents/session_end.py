@@ -5,16 +5,16 @@ import sys
 import time
 
 from memory_pipeline import locations
-from memory_pipeline.serving.guard import log as logs
+from memory_pipeline.serving import hook_log
 from memory_pipeline.serving.hook_events import HookEvent
 from memory_pipeline.serving.recall import snapshot
-from memory_pipeline.serving.recall.freshness import open_current
+from memory_pipeline.serving.recall.served import open_current
 
 RUN_LOG = "background-run.log"
 
 
 def close_session(event: HookEvent) -> None:
-    log = logs.connect(event.state)
+    log = hook_log.connect(event.state)
     transcript = os.path.abspath(os.path.join(event.cwd, os.path.expanduser(event.transcript)))
     if os.path.isfile(transcript) and "\n" not in transcript:
         noted = _open_private(os.path.join(event.state, locations.NOTED_TRANSCRIPTS), os.O_APPEND)
@@ -23,7 +23,7 @@ def close_session(event: HookEvent) -> None:
     elif event.transcript or not os.path.exists(os.path.join(event.state, "warehouse.duckdb")):
         return  # Nothing shows that a run would find anything.
     hours = snapshot.setting(open_current(event.root, event.state), "background_hours")
-    with logs.transaction(log):  # Of two sessions that end together, one starts the run.
+    with hook_log.transaction(log):  # Of two sessions that end together, one starts the run.
         if not hours or time.time() - _last_run(event.state) < hours * 3600:
             return
         output = _open_private(os.path.join(event.state, RUN_LOG), os.O_TRUNC)

@@ -2,8 +2,7 @@
 
 import json
 
-from memory_pipeline.agents.patches import BEGIN, parse_patch
-from memory_pipeline.serving.hook_events import EDIT, OTHER, READ, SHELL, FileEdit, Replacement
+from memory_pipeline.serving.hook_events import EDIT, OTHER, READ, SHELL, FileEdit, Hunk, Replacement
 
 Fields = dict[str, object]
 
@@ -24,6 +23,8 @@ _TOOLS = {
 }
 _OUTPUT_FIELDS = ("stdout", "stderr", "output", "llmContent", "error", "message")
 _EXIT_CODE_LINES = ("exit code", "process exited with code")
+
+_PATCH_START = "*** Begin Patch"
 
 
 def text_in(fields: Fields, *names: str) -> str:
@@ -48,7 +49,7 @@ def fields_of(value: object) -> Fields:
 
 def kind_of(tool_name: str, tool_input: Fields) -> str:
     kind = next((kind for kind, names in _TOOLS.items() if tool_name in names), OTHER)
-    if kind == SHELL and (command := command_of(tool_input)).startswith("apply_patch") and BEGIN in command:
+    if kind == SHELL and (command := command_of(tool_input)).startswith("apply_patch") and _PATCH_START in command:
         return EDIT
     return kind
 
@@ -105,3 +106,45 @@ def states_bad_exit(output: str) -> bool:
         if line.startswith(_EXIT_CODE_LINES) and (code := line.split()[-1]).isdigit():
             return code != "0"
     return False
+
+
+def parse_patch(text: str) -> list[FileEdit]:
+    """Each file's change in a patch for Codex's `apply_patch`. Text around the patch, as in a heredoc, is skipped."""
+    sections: list[tuple[str, str, list[str]]] = []
+    for line in text.replace("\r\n", "\n").partition(_PATCH_START)[2].split("\n"):
+        heading, _, path = line.partition(": ")
+        if line.rstrip() == "*** End Patch":
+            break
+        if heading in ("*** Add File", "*** Delete File", "*** Update File"):
+            sections.append((heading, path.strip(), []))
+        elif sections:
+            sections[-1][2].append(line)
+    return [_patched_file(*section) for section in sections]
+
+
+def _patched_file(heading: str, path: str, lines: list[str]) -> FileEdit:
+    if heading == "*** Delete File":
+        return FileEdit(path, deletes=True)
+    if heading == "*** Add File":
+        return FileEdit(path, content="".join(f"{line[1:]}\n" for line in lines if line.startswith("+")))
+    edit = FileEdit(path)
+    while lines and not lines[-1]:
+        lines.pop()
+    hunks = [Hunk()]
+    for line in lines:
+        if line.startswith("*** Move to: "):
+            edit.moves_to = line.partition(": ")[2].strip()
+        elif line.rstrip() == "*** End of File":
+            hunks[-1].at_end = True
+        elif line.startswith("@@"):
+            if hunks[-1].old or hunks[-1].new:
+                hunks.append(Hunk())
+            if anchor := line[2:].strip():
+                hunks[-1].anchors.append(anchor)
+        else:
+            if not line.startswith("+"):
+                hunks[-1].old.append(line[1:])
+            if not line.startswith("-"):
+                hunks[-1].new.append(line[1:])
+    edit.hunks = [hunk for hunk in hunks if hunk.old or hunk.new]
+    return edit

@@ -60,7 +60,7 @@ def mcp(
     ] = False,
 ) -> None:
     """Serve recall, proposals, the guard and SQL to an agent over MCP, on standard input and output."""
-    from memory_pipeline.agents.server.app import serve
+    from memory_pipeline.agents.mcp_server import serve
 
     serve(exchange=not no_exchange)
 
@@ -75,7 +75,7 @@ def install(agent: Target, user: UserOption = False, dry_run: DryRunOption = Fal
 
     project = Project.locate()
     if agent == "git":
-        from memory_pipeline.serving.guard import git_install
+        from memory_pipeline.agents.setup import git_install
 
         _refuse_user_scope(user)
         say(
@@ -107,7 +107,7 @@ def uninstall(agent: Target, user: UserOption = False, dry_run: DryRunOption = F
     from memory_pipeline.agents.setup.install import plan_uninstall
 
     if agent == "git":
-        from memory_pipeline.serving.guard import git_install
+        from memory_pipeline.agents.setup import git_install
 
         _refuse_user_scope(user)
         say("\n".join(git_install.uninstall(Project.locate(), dry_run)))

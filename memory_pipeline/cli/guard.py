@@ -28,7 +28,7 @@ def why(
 ) -> None:
     """Tell what was decided about some code, what shipped, and what was tried."""
     from memory_pipeline.serving.guard.why.account import account_of
-    from memory_pipeline.serving.guard.why.text import as_text
+    from memory_pipeline.serving.guard.why.answer import as_text
 
     account = account_of(Project.locate(), target, limit)
     if as_json:
@@ -73,9 +73,8 @@ def silence(
     days: DaysOption = None,
 ) -> None:
     """Silence a commit's findings, in files to commit."""
+    from memory_pipeline.serving.guard.actions import named_path
     from memory_pipeline.serving.guard.scan import findings
-    from memory_pipeline.serving.guard.scan.silencing import Silence, write_silence
-    from memory_pipeline.serving.guard.tools import named_path
 
     if not reason.strip():
         raise UserError("Give a reason, so that a reviewer can tell why the finding is wrong.")
@@ -84,9 +83,7 @@ def silence(
     if not (found := [finding for finding in found if file is None or finding.file == named_path(project, file)]):
         raise UserError(f"{commit} has no such finding, or it is silenced already. `guard scan` lists the findings.")
     for finding in found:
-        written = write_silence(
-            project.root, Silence(finding.id, finding.commit.id, finding.undoes.id, finding.file, reason)
-        )
+        written = findings.write_silence(project.root, finding, reason)
         say(f"Silenced the finding in {finding.file}. Commit {written}.")
 
 
@@ -97,9 +94,9 @@ def allow(
     session: SessionOption = None,
 ) -> None:
     """State a reason for an edit, command or commit that the guard refused."""
-    from memory_pipeline.serving.guard import tools
+    from memory_pipeline.serving.guard import actions
 
-    say(tools.allow_undo(Project.locate(), paths, reason, session))
+    say(actions.allow_undo(Project.locate(), paths, reason, session))
 
 
 @guard.command()
@@ -109,26 +106,26 @@ def claim(
     session: SessionOption = None,
 ) -> None:
     """Claim paths for a session."""
-    from memory_pipeline.serving.guard import tools
+    from memory_pipeline.serving.guard import actions
 
-    say(tools.claim(Project.locate(), paths, intent, session))
+    say(actions.claim(Project.locate(), paths, intent, session))
 
 
 @guard.command()
 def release(session: SessionOption = None) -> None:
     """Give up a session's leases and claims."""
-    from memory_pipeline.serving.guard import tools
+    from memory_pipeline.serving.guard import actions
 
-    say(tools.release(Project.locate(), session))
+    say(actions.release(Project.locate(), session))
 
 
 @guard.command()
 def leases(as_json: JsonOption = False) -> None:
     """List who holds which paths, and why."""
-    from memory_pipeline.serving.guard import listings
+    from memory_pipeline.serving.guard import actions
 
     columns = ("path", "session_id", "agent", "claimed", "active_at", "intent")
-    print_rows(listings.live_leases(Project.locate()), as_json=as_json, columns=columns, when_empty="No leases.")
+    print_rows(actions.live_leases(Project.locate()), as_json=as_json, columns=columns, when_empty="No leases.")
 
 
 @guard.command()
@@ -138,12 +135,12 @@ def log(
     as_json: JsonOption = False,
 ) -> None:
     """List the shared log's entries, newest first."""
-    from memory_pipeline.serving.guard import listings
+    from memory_pipeline.serving.guard import actions
 
     columns = ("timestamp", "kind", "session_id", "path", "request", "note")
     empty = "The log is empty. Hooks write it: see `memory-pipeline install --help`."
     print_rows(
-        listings.newest_entries(Project.locate(), path, limit), as_json=as_json, columns=columns, when_empty=empty
+        actions.newest_entries(Project.locate(), path, limit), as_json=as_json, columns=columns, when_empty=empty
     )
 
 
@@ -155,9 +152,9 @@ def recover(
     as_json: JsonOption = False,
 ) -> None:
     """Show sessions' lines that have been lost from this worktree, or put them back."""
-    from memory_pipeline.serving.guard import listings
+    from memory_pipeline.serving.guard import actions
 
-    rows = listings.lost_lines(Project.locate(), path, session, restore=apply)
+    rows = actions.lost_lines(Project.locate(), path, session, restore=apply)
     if as_json:
         print_json(rows)
     elif not rows:
@@ -168,7 +165,7 @@ def recover(
             say("".join(f"  + {line}\n" for line in row.lines) or "  It had only removed lines, which are back.\n")
         if not apply:
             say("Add --apply to put them back.")
-    raise typer.Exit(1 if apply and any(row.status != listings.RESTORED for row in rows) else 0)
+    raise typer.Exit(1 if apply and any(row.status != actions.RESTORED for row in rows) else 0)
 
 
 @guard.command()
@@ -177,9 +174,8 @@ def drill(as_json: JsonOption = False) -> None:
 
     from memory_pipeline.agents.hook import PROGRAM
     from memory_pipeline.agents.protocols import EVENTS
-    from memory_pipeline.agents.setup import programs
+    from memory_pipeline.agents.setup import drill, git_install, programs
     from memory_pipeline.agents.setup.install import installed_hooks
-    from memory_pipeline.serving.guard import drill, git_install
 
     project = Project.locate()
     agents = {

@@ -9,7 +9,7 @@ from memory_pipeline.memories.ledger_stamp import served_stamp
 from memory_pipeline.project import Project
 from memory_pipeline.repo.git import git
 from memory_pipeline.repo.instruction_files import instruction_files
-from memory_pipeline.serving.guard import log as hook_log
+from memory_pipeline.serving import hook_log
 from memory_pipeline.settings import Settings
 from memory_pipeline.text.ids import content_id
 from memory_pipeline.transcripts.finding.discovery import sources_fingerprint

@@ -7,7 +7,7 @@ import tomllib
 import pytest
 
 from memory_pipeline.agents.protocols import EVENTS
-from memory_pipeline.agents.setup import entries, json_text
+from memory_pipeline.agents.setup import config_entries, json_text
 from memory_pipeline.agents.setup.install import installed_hooks, plan_install, plan_uninstall
 from memory_pipeline.agents.setup.layouts import hook_entries, layout_of
 from memory_pipeline.errors import UserError
@@ -54,7 +54,7 @@ def test_installed_hooks_answer_and_uninstall_leaves_no_trace(project, home, age
 
     client = Agent(project, agent)
     payload = json.dumps(client.fields | {"hook_event_name": client.word_for("start")})
-    (command,) = set(entries.our_hooks(layout_of(agent, project.root).hooks.read_text()).values())
+    (command,) = set(config_entries.our_hooks(layout_of(agent, project.root).hooks.read_text()).values())
     assert installed_hooks(project)[agent].keys() == EVENTS[agent].keys()
     output = subprocess.check_output(
         command, shell=True, input=payload, text=True, env=os.environ | {"PATH": os.defpath}
@@ -80,7 +80,7 @@ def test_other_settings_stay_to_the_byte(project, home, agent, variant, for_user
     plan_install(agent, scope).carry_out()
     installed = json_text.parse(layout.hooks.read_bytes().decode())
     assert all(installed[key] == value for key, value in json_text.parse(text).items() if not isinstance(value, dict))
-    assert "mcp" in entries.our_server(layout.servers.read_bytes().decode(), is_toml=agent == "codex")["args"]
+    assert "mcp" in config_entries.our_server(layout.servers.read_bytes().decode(), is_toml=agent == "codex")["args"]
     assert plan_install(agent, scope).changes == []
 
     plan_uninstall(agent, scope).carry_out()
@@ -109,9 +109,9 @@ def test_a_hook_that_edits_would_not_set_off_does_not_count(project):
 
 def test_servers_in_an_inline_table():
     text = 'mcp_servers = { db = { command = "db" } }  # mine\n'
-    added = entries.with_server(text, {"command": "x", "args": ["mcp"]}, is_toml=True)
+    added = config_entries.with_server(text, {"command": "x", "args": ["mcp"]}, is_toml=True)
     assert set(tomllib.loads(added)["mcp_servers"]) == {"db", "memory-pipeline"}
-    removed = entries.without_server(added, is_toml=True)
+    removed = config_entries.without_server(added, is_toml=True)
     assert tomllib.loads(removed) == tomllib.loads(text) and "# mine" in removed
 
 
@@ -199,9 +199,9 @@ def test_any_json_is_restored_after_any_layout():
         document = {"a": value(3), "hooks": {"PreToolUse": [value(2)]}, "z": value(2)}
         text = json.dumps(document, indent=chance.choice([None, 0, 2, "\t"]), ensure_ascii=chance.random() < 0.5)
         text = text.replace("\n", chance.choice(["\n", "\r\n", ' // a "note",\n', " /* ] */\n\n"]))
-        installed = entries.with_hooks(text, ours, versioned=False)
+        installed = config_entries.with_hooks(text, ours, versioned=False)
         assert json_text.parse(installed)["hooks"]["PreToolUse"] == [
             *document["hooks"]["PreToolUse"],
             ours["PreToolUse"],
         ]
-        assert entries.without_hooks(installed) == text
+        assert config_entries.without_hooks(installed) == text

@@ -1,8 +1,7 @@
 import difflib
 import random
 
-from memory_pipeline.agents.patches import parse_patch
-from memory_pipeline.agents.tool_use import edits_of
+from memory_pipeline.agents.tool_use import edits_of, parse_patch
 
 
 def test_a_patch_adds_deletes_and_moves():

@@ -11,7 +11,7 @@ from memory_pipeline.errors import UserError
 from memory_pipeline.memories.catalogue import load_catalogue
 from memory_pipeline.operations import decisions
 from memory_pipeline.operations.forgetting.forget import forget
-from memory_pipeline.serving.guard import log as hook_log
+from memory_pipeline.serving import hook_log
 from memory_pipeline.settings import save_setting
 from memory_pipeline.store.forgotten import Forgotten, ForgottenText
 from memory_pipeline.text.ids import content_id

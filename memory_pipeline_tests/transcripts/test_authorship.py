@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from memory_pipeline.agents.wrapping import wrapped
+from memory_pipeline.agents.dispatch import wrapped
 from memory_pipeline.store.tables.sessions import Message, Session
 from memory_pipeline.store.tables.transcripts import SessionAuthor
 from memory_pipeline.transcripts.archive.people import name_people

@@ -14,17 +14,17 @@ import msgspec
 from memory_pipeline.agents.hook import PROGRAM
 from memory_pipeline.agents.protocols import EVENTS
 from memory_pipeline.agents.session_end import RUN_LOG
-from memory_pipeline.agents.setup import entries, programs, skill
+from memory_pipeline.agents.setup import config_entries, programs, skill
+from memory_pipeline.agents.setup.git_install import installed
 from memory_pipeline.agents.setup.install import read_settings
 from memory_pipeline.agents.setup.layouts import AGENTS, Layout, layout_of
 from memory_pipeline.errors import UserError
 from memory_pipeline.memories import ledger
 from memory_pipeline.models import endpoints
 from memory_pipeline.project import Project
-from memory_pipeline.serving.guard import log as logs
-from memory_pipeline.serving.guard.git_install import installed
+from memory_pipeline.serving import hook_log
 from memory_pipeline.serving.recall import snapshot
-from memory_pipeline.serving.recall.freshness import open_current
+from memory_pipeline.serving.recall.served import open_current
 from memory_pipeline.settings import load_settings
 from memory_pipeline.store import warehouse
 from memory_pipeline.text import encoder
@@ -140,9 +140,9 @@ def _installation(agent: str, root: Path | None, flag: str) -> Results:
     layout = layout_of(agent, root)
     path = layout.hooks
     try:
-        hooks = entries.our_hooks(read_settings(path, root) or "")
+        hooks = config_entries.our_hooks(read_settings(path, root) or "")
         path = layout.servers
-        server = entries.our_server(read_settings(path, root) or "", is_toml=agent == "codex")
+        server = config_entries.our_server(read_settings(path, root) or "", is_toml=agent == "codex")
         path = layout.answerer
         unconfined = not skill.can_confine(agent) and skill.is_ours(read_settings(path, root) or "")
     except (ValueError, RecursionError) as error:
@@ -186,13 +186,13 @@ def _git(project: Project) -> Results:
 
 
 def _hooks(project: Project) -> Results:
-    if not logs.exists(project.state):
+    if not hook_log.exists(project.state):
         yield "note", "No hook has run here yet."
         return
-    log = logs.connect(project.state)
+    log = hook_log.connect(project.state)
     given, last = log.execute("SELECT count(*), max(at) FROM injections").fetchone()
     yield "ok", f"{given} memories handed to agents" + (f", the last at {_when(last)}." if last else ".")
-    faults = logs.faults(log, time.time() - _FAULT_DAYS * 86400)
+    faults = hook_log.faults(log, time.time() - _FAULT_DAYS * 86400)
     latest = {(agent, detail): at for at, agent, detail in reversed(faults)}
     for (agent, detail), count in Counter((agent, detail) for _, agent, detail in faults).most_common(_FAULTS_SHOWN):
         times = "once" if count == 1 else f"{count} times"

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from memory_pipeline import locations
 from memory_pipeline.agents.hook import PROGRAM
-from memory_pipeline.agents.setup import entries, programs, skill
+from memory_pipeline.agents.setup import config_entries, programs, skill
 from memory_pipeline.agents.setup.layouts import AGENTS, Layout, hook_entries, layout_of, sees_edits
 from memory_pipeline.errors import UserError
 from memory_pipeline.files import write_whole
@@ -85,8 +85,8 @@ def plan_install(agent: str, project: Project | None) -> Plan:
     hooks = hook_entries(agent, programs.hook_command(agent, project))
     program, *options = programs.main_command(project)
     server = {"command": program, "args": [*options, "mcp", *([] if skill.can_confine(agent) else ["--no-exchange"])]}
-    plan.edit(layout.hooks, lambda text: entries.with_hooks(text, hooks, versioned=agent == "cursor"))
-    plan.edit(layout.servers, lambda text: entries.with_server(text, server, is_toml=agent == "codex"))
+    plan.edit(layout.hooks, lambda text: config_entries.with_hooks(text, hooks, versioned=agent == "cursor"))
+    plan.edit(layout.servers, lambda text: config_entries.with_server(text, server, is_toml=agent == "codex"))
     if skill.can_confine(agent):
         plan.edit(layout.skill, _in_place_of_ours(skill.skill_text(agent, shlex.join([program, *options]))))
         plan.edit(layout.answerer, _in_place_of_ours(skill.answerer_text(agent)))
@@ -98,10 +98,14 @@ def plan_install(agent: str, project: Project | None) -> Plan:
 def plan_uninstall(agent: str, project: Project | None) -> Plan:
     plan = Plan(project.root if project else None)
     layout = layout_of(agent, plan.root)
-    plan.edit(layout.hooks, entries.without_hooks)
-    plan.edit(layout.servers, lambda text: entries.without_server(text, is_toml=agent == "codex"))
+    plan.edit(layout.hooks, config_entries.without_hooks)
+    plan.edit(layout.servers, lambda text: config_entries.without_server(text, is_toml=agent == "codex"))
     for change in plan.changes:
-        if entries.is_bare(change.after or "") and not change.path.is_symlink() and not plan.is_tracked(change.path):
+        if (
+            config_entries.is_bare(change.after or "")
+            and not change.path.is_symlink()
+            and not plan.is_tracked(change.path)
+        ):
             change.after = None
     _remove_skill(plan, layout)
     return plan
@@ -122,10 +126,10 @@ def installed_hooks(project: Project) -> dict[str, dict[str, list[str]]]:
         for root in (None, project.root):
             with suppress(ValueError):
                 text = read_settings(layout_of(agent, root).hooks, root) or ""
-                for place, command in entries.our_hooks(text).items():
+                for place, command in config_entries.our_hooks(text).items():
                     words = programs.words_of(command)
                     if words[:2] == [programs.program(PROGRAM), agent] and sees_edits(
-                        agent, entries.matcher(text, place)
+                        agent, config_entries.matcher(text, place)
                     ):
                         found.setdefault(agent, {})[str(place[1])] = words
     return found

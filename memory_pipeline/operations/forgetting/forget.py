@@ -14,7 +14,7 @@ from memory_pipeline.operations.sharing.book import load_book
 from memory_pipeline.operations.sharing.withdrawing import withdraw_everywhere
 from memory_pipeline.project import Project
 from memory_pipeline.repo.instruction_files import instruction_files
-from memory_pipeline.serving.guard import forgetting as hook_log
+from memory_pipeline.serving import hook_log
 from memory_pipeline.serving.recall import snapshot
 from memory_pipeline.serving.recall.index import refresh
 from memory_pipeline.settings import Settings, load_settings

@@ -19,7 +19,7 @@ def redact_stored(project: Project, settings: Settings, clear_history: Callable[
     if not patterns or (applied.exists() and applied.read_text(encoding="utf-8") == content_id(*patterns)):
         return []
     from memory_pipeline.operations.forgetting import forget, rows
-    from memory_pipeline.serving.guard import forgetting as hook_log
+    from memory_pipeline.serving import hook_log
     from memory_pipeline.transcripts.redaction.secret_rules import apply_own_patterns
 
     scrub = partial(apply_own_patterns, patterns=patterns)

@@ -5,8 +5,7 @@ import json
 from memory_pipeline.serving.guard import entries, lines
 from memory_pipeline.serving.guard.conflicts import Conflict
 from memory_pipeline.serving.guard.entries import Change
-from memory_pipeline.serving.guard.leases import Lease
-from memory_pipeline.serving.guard.sessions import is_live
+from memory_pipeline.serving.guard.sessions import Lease, is_live
 from memory_pipeline.serving.guard.visit import Visit
 
 MOST_CHANGES = 4

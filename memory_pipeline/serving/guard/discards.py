@@ -4,8 +4,7 @@ import os
 
 from memory_pipeline import locations
 from memory_pipeline.repo import worktree as checkout
-from memory_pipeline.serving.guard import descriptions as wording
-from memory_pipeline.serving.guard import entries, lines, sessions
+from memory_pipeline.serving.guard import descriptions, entries, lines, sessions
 from memory_pipeline.serving.guard.conflicts import Conflict, undone_here
 from memory_pipeline.serving.guard.visit import Visit
 from memory_pipeline.text.shell import Command
@@ -128,9 +127,9 @@ def refusal(visit: Visit, call: GitCall) -> str:
     return "\n".join(
         [
             f"Refused: `git {call.verb}` would discard another session's uncommitted work.",
-            *wording.describe_conflicts(visit, conflicts, ""),
+            *descriptions.describe_conflicts(visit, conflicts, ""),
             "To go on, name only your own files in the command, or use a worktree of your own (`git worktree add`).",
-            wording.how_to_allow(visit, paths),
+            descriptions.how_to_allow(visit, paths),
         ]
     )
 

@@ -4,8 +4,8 @@ import json
 
 from memory_pipeline.repo import worktree as checkout
 from memory_pipeline.serving.guard.lines import Hunk, Line, net_lines
-from memory_pipeline.serving.guard.log import redacted
 from memory_pipeline.serving.guard.visit import Visit
+from memory_pipeline.serving.hook_log import redacted
 
 EDIT, SHELL = "edit", "shell"
 CLAIM, REASON, HELD, REFUSED, LOSS, RECOVERY = "claim", "reason", "held", "refused", "loss", "recovery"

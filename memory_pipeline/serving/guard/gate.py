@@ -1,34 +1,61 @@
 """The gate before an edit: it refuses, holds once, or passes in silence and takes the lease."""
 
+import os
+
+from memory_pipeline.errors import UserError
 from memory_pipeline.repo import worktree as checkout
-from memory_pipeline.serving.guard import entries, leases, recording
-from memory_pipeline.serving.guard import log as shared_log
+from memory_pipeline.serving import hook_log
+from memory_pipeline.serving.guard import descriptions, entries, recording, sessions
+from memory_pipeline.serving.guard.edit_review import Review
 from memory_pipeline.serving.guard.generated import is_guarded
-from memory_pipeline.serving.guard.notices import Notice
-from memory_pipeline.serving.guard.review import Review
 from memory_pipeline.serving.guard.visit import Visit
 from memory_pipeline.serving.hook_events import FileEdit
-from memory_pipeline.serving.recall.standing import standing_decisions
+from memory_pipeline.serving.recall.served import standing_decisions
+
+
+class Notice:
+    """What a session is told once before it edits a file: standing decisions, unseen changes and others' leases."""
+
+    def __init__(self, review: Review, told: set[str], decisions: list[tuple[str, str, str]]) -> None:
+        visit, path = review.visit, review.path
+        is_first = review.is_first_edit and f"guard:{path}" not in told
+        self.review = review
+        self.unseen = review.unseen if is_first else []
+        self.decisions = [decision for decision in decisions if is_first and f"guard:{decision[0]}" not in told]
+        self.leases = [lease for lease in sessions.others_leases(visit, path) if _lease_key(lease) not in told]
+        if review.has_reason:
+            self.leases = []
+        self.changes = [conflict.change for conflict in review.undone] or self.unseen
+
+    @property
+    def stops_edit(self) -> bool:
+        return bool(self.review.undone or self.unseen or self.decisions or self.leases)
+
+    @property
+    def keys(self) -> list[str]:
+        """What is told once only. A memory's bare id keeps recall from repeating it."""
+        memories = [key for memory_id, _, _ in self.decisions for key in (memory_id, f"guard:{memory_id}")]
+        return [f"guard:{self.review.path}", *memories, *map(_lease_key, self.leases)]
+
+
+def _lease_key(lease: sessions.Lease) -> str:
+    return f"guard:lease:{lease.session_id}:{lease.path}:{lease.claimed}"
 
 
 def before_edit(visit: Visit, edits: list[FileEdit], call_id: str) -> str:
     """Why these edits, which succeed or fail together, may not go ahead; empty if they may."""
     reviews = [review for edit in edits if (review := _review(visit, edit))]
     decided = {r.path: standing_decisions(visit.state, visit.root, r.path) for r in reviews if r.is_first_edit}
-    with shared_log.transaction(visit.log):
-        told = shared_log.seen(visit.log, visit.listener)
+    with hook_log.transaction(visit.log):
+        told = hook_log.seen(visit.log, visit.listener)
         notices = [Notice(review, told, decided.get(review.path, [])) for review in reviews]
         notices = [notice for notice in notices if notice.stops_edit]
         for notice in notices:
             _log_notice(visit, notice)
         for review in () if notices else reviews:
-            leases.take(visit, review.path)
+            sessions.take_lease(visit, review.path)
             recording.expect_edit(visit, review.path, call_id, review.old, review.after)
-    if not notices:
-        return ""
-    from memory_pipeline.serving.guard.denials import explain
-
-    return explain(visit, notices)
+    return _explain(visit, notices) if notices else ""
 
 
 def _review(visit: Visit, edit: FileEdit) -> Review | None:
@@ -45,11 +72,67 @@ def _review(visit: Visit, edit: FileEdit) -> Review | None:
 
 def _log_notice(visit: Visit, notice: Notice) -> None:
     review = notice.review
-    shared_log.mark_seen(visit.log, visit.listener, notice.keys)
-    shared_log.record_injections(visit.log, visit.session_id, visit.agent, [d[0] for d in notice.decisions], "gate")
-    changes = [conflict.change for conflict in review.undone] or notice.unseen
-    causes = [change.session_id or change.commit_id for change in changes]
+    hook_log.mark_seen(visit.log, visit.listener, notice.keys)
+    hook_log.record_injections(visit.log, visit.session_id, visit.agent, [d[0] for d in notice.decisions], "gate")
+    causes = [change.session_id or change.commit_id for change in notice.changes]
     causes += [lease.session_id for lease in notice.leases] + [decision[0] for decision in notice.decisions]
     entries.append(
         visit, entries.REFUSED if review.undone else entries.HELD, review.path, note=" ".join(sorted(set(causes)))
     )
+
+
+def _explain(visit: Visit, notices: list[Notice]) -> str:
+    refused = [notice.review for notice in notices if notice.review.undone]
+    told = []
+    for review in refused:
+        told.append(f"Refused: this edit of {review.path} would undo recent work.")
+        told += descriptions.describe_conflicts(visit, review.undone, f"{review.before}\n{review.after}")
+    if not refused:
+        paths = ", ".join(notice.review.path for notice in notices)
+        told.append(f"Held once, so that you know this before you edit {paths}:")
+    for notice in notices:
+        told += _background(visit, notice) + _mined_reason(visit, notice)
+    if not refused:
+        told.append("Nothing was changed. If the edit still makes sense, send it again and it will not be held.")
+        return "\n".join(told)
+    if any(not conflict.is_elsewhere for review in refused for conflict in review.undone):
+        told.append("To go on, read the file as it is now and make your edit so that it keeps that work.")
+    if any(conflict.is_elsewhere for review in refused for conflict in review.undone):
+        told.append("To go on, bring that change in first (merge or rebase), or edit only other lines of the file.")
+    told.append(descriptions.how_to_allow(visit, [review.path for review in refused]))
+    told.append(f"`memory-pipeline why {refused[0].path}` tells more.")
+    return "\n".join(told)
+
+
+def _background(visit: Visit, notice: Notice) -> list[str]:
+    review = notice.review
+    told = [
+        f"- Decided: {descriptions.quoted(text)}" + (f" Why: {descriptions.quoted(reasoning)}" if reasoning else "")
+        for _, text, reasoning in notice.decisions
+    ]
+    told += [f"- {descriptions.describe_lease(visit, lease)}" for lease in notice.leases]
+    # One line for each request, however many edits it took.
+    latest = {(c.session_id, c.request): c for c in reversed(notice.unseen) if not review.undone}
+    for change in sorted(latest.values(), key=lambda change: -change.at)[: descriptions.MOST_CHANGES]:
+        told.append(f"- {review.path} was changed by {descriptions.describe(visit, change)}")
+        told += [f"    it wrote: {line}" for line in descriptions.written_lines(visit, change)]
+    return told
+
+
+def _mined_reason(visit: Visit, notice: Notice) -> list[str]:
+    """A teammate's commit is not in this machine's log, but the session behind it may have been mined."""
+    commit = next((c for c in notice.changes if c.kind == entries.COMMIT and not c.session_id), None)
+    if not commit or not os.path.exists(os.path.join(visit.state, "warehouse.duckdb")):
+        return []
+    from contextlib import suppress
+    from pathlib import Path
+
+    from memory_pipeline.project import Project
+    from memory_pipeline.serving.guard.why.account import session_behind
+
+    with suppress(UserError):  # The refusal stands without it.
+        if item := session_behind(Project(Path(visit.root), Path(visit.state)), commit.commit_id, commit.path):
+            said = f" Its agent said: {descriptions.quoted(item.reasoning)}" if item.reasoning else ""
+            origin = f"Commit {commit.commit_id[:10]} came from session {item.session_id}"
+            return [f"- {origin}, asked: {descriptions.quoted(item.request)}{said}"]
+    return []

@@ -7,8 +7,7 @@ from pathlib import Path
 from memory_pipeline import locations
 from memory_pipeline.repo import worktree as checkout
 from memory_pipeline.repo.git import git, git_bytes
-from memory_pipeline.serving.guard import descriptions as wording
-from memory_pipeline.serving.guard import entries, leases, lines, recovery, sessions
+from memory_pipeline.serving.guard import descriptions, entries, lines, recovery, sessions
 from memory_pipeline.serving.guard.conflicts import Conflict, undone_here
 from memory_pipeline.serving.guard.discards import uncommitted
 from memory_pipeline.serving.guard.generated import is_guarded
@@ -36,7 +35,7 @@ def run(arguments: list[str]) -> int:
         return 0
     for path in sorted(commit.paths_at_fault):
         entries.append(commit.visit, entries.REFUSED, path, note="git commit")
-    told = [*commit.objections, wording.how_to_allow(commit.visit, sorted(commit.paths_at_fault))]
+    told = [*commit.objections, descriptions.how_to_allow(commit.visit, sorted(commit.paths_at_fault))]
     shown = "".join(letter for letter in "\n".join(told) if letter.isprintable() or letter == "\n")
     print(f"memory-pipeline stopped this commit.\n{shown}", file=sys.stderr)
     return STOPPED
@@ -77,7 +76,9 @@ class _PendingCommit:
             swept,
             "Take that out with `git restore --staged PATH`, or `git restore --staged -p PATH` for part of a file.",
         )
-        claimed = [lease.path for lease in leases.live(visit) if lease.claimed and lease.session_id == committer]
+        claimed = [
+            lease.path for lease in sessions.live_leases(visit) if lease.claimed and lease.session_id == committer
+        ]
         beyond = [path for path in self._staged if claimed and not any(checkout.covers(c, path) for c in claimed)]
         if beyond := [path for path in beyond if not self._has_reason(path)]:
             self.paths_at_fault.update(beyond)
@@ -104,7 +105,7 @@ class _PendingCommit:
             self.paths_at_fault.update(finding.file for finding in findings)
             self.objections += [
                 "It silently reverts a recent commit:",
-                *(line for finding in findings[: wording.MOST_CHANGES] for line in finding.described()),
+                *(line for finding in findings[: descriptions.MOST_CHANGES] for line in finding.described()),
                 f'Keep those lines, or declare it in the message: "Reverts {findings[0].undoes.id[:10]} because …".',
             ]
 
@@ -153,7 +154,7 @@ class _PendingCommit:
     def _object(self, objection: str, conflicts: list[Conflict], way_on: str) -> None:
         if conflicts:
             self.paths_at_fault.update(conflict.change.path for conflict in conflicts)
-            self.objections += [objection, *wording.describe_conflicts(self.visit, conflicts, ""), way_on]
+            self.objections += [objection, *descriptions.describe_conflicts(self.visit, conflicts, ""), way_on]
 
 
 def _edited_away(conflict: Conflict, changes: list[entries.Change]) -> bool:

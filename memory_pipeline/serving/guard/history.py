@@ -8,7 +8,7 @@ edit it, fills both.
 import json
 
 from memory_pipeline.repo import worktree as checkout
-from memory_pipeline.serving.guard import log as shared_log
+from memory_pipeline.serving import hook_log
 from memory_pipeline.serving.guard.entries import COMMIT, Change, decode_hunks
 from memory_pipeline.serving.guard.visit import Visit
 
@@ -20,12 +20,12 @@ def recent_commits(visit: Visit, path: str) -> list[Change]:
     if not row:
         return []
     key = f"history:{visit.root}:{path}"
-    described = shared_log.cached(visit.log, key, row)
+    described = hook_log.cached(visit.log, key, row)
     if described is None:
         from memory_pipeline.serving.guard.history_reading import describe_commits
 
         described = json.dumps(describe_commits(visit.root, path, json.loads(row)))
-        shared_log.cache(visit.log, key, row, described)
+        hook_log.cache(visit.log, key, row, described)
     found = []
     for at, hunks, *rest in json.loads(described):
         if at >= visit.recent_since:
@@ -39,11 +39,11 @@ def recent_commits(visit: Visit, path: str) -> list[Change]:
 def commit_index(visit: Visit) -> str:
     """A line for each recently changed file: its path and its commits, both as JSON, with a tab between."""
     key, stamp = f"commits:{visit.root}", f"{visit.recent_days} {checkout.refs_stamp(visit.root)}"
-    index = shared_log.cached(visit.log, key, stamp)
+    index = hook_log.cached(visit.log, key, stamp)
     if index is None:
         from memory_pipeline.serving.guard.history_reading import commits_by_path
 
         by_path = commits_by_path(visit.root, int(visit.recent_since))
         index = "".join(f"\n{json.dumps(path)}\t{json.dumps(commits)}" for path, commits in by_path.items())
-        shared_log.cache(visit.log, key, stamp, index)
+        hook_log.cache(visit.log, key, stamp, index)
     return index

@@ -1,20 +1,15 @@
 """The `guard_log` stage: the shared log and the silent reverts of recent history, loaded into the warehouse."""
 
-from typing import TYPE_CHECKING
-
 from memory_pipeline.errors import UserError
 from memory_pipeline.repo.git import git, is_partial_clone
 from memory_pipeline.repo.worktree import TRUNK_REFS
-from memory_pipeline.serving.guard import log as shared_log
-from memory_pipeline.serving.guard.listings import entry_rows
-from memory_pipeline.serving.guard.scan.silencing import silenced_ids
+from memory_pipeline.serving import hook_log
+from memory_pipeline.serving.guard.actions import entry_rows
+from memory_pipeline.serving.guard.scan.findings import Finding, scan, silenced_ids
 from memory_pipeline.serving.guard.visit import moment
 from memory_pipeline.stage import Outcome, StageContext
 from memory_pipeline.store.tables.guard import GuardEntry, HistoryScan, Injection, SilentRevert
 from memory_pipeline.text.ids import content_id
-
-if TYPE_CHECKING:
-    from memory_pipeline.serving.guard.scan.findings import Finding
 
 _SCAN_VERSION = "1"
 _MOST_COMMITS = 300
@@ -22,8 +17,8 @@ _MOST_COMMITS = 300
 
 def load_guard_log(context: StageContext) -> Outcome:
     counts: dict[str, int | float] = {"entries": 0, "injections": 0}
-    if shared_log.exists(context.project.state):
-        log = shared_log.connect(context.project.state)
+    if hook_log.exists(context.project.state):
+        log = hook_log.connect(context.project.state)
         entries, injections = entry_rows(log), _injections(log)
         context.db.replace(GuardEntry, entries)
         context.db.replace(Injection, injections)
@@ -49,8 +44,6 @@ def _scan_recent_history(context: StageContext) -> None:
         return
     reverts, commits = [], 0
     if tip:
-        from memory_pipeline.serving.guard.scan.findings import scan
-
         since = max(0, int(int(tip.split()[0]) - days * 86_400))
         commits = int(
             git(root, "rev-list", "--count", f"--max-age={since}", f"--max-count={_MOST_COMMITS}", "HEAD", "--")
@@ -61,22 +54,22 @@ def _scan_recent_history(context: StageContext) -> None:
         context.db.replace(HistoryScan, [HistoryScan(inputs=inputs, commits=commits)])
 
 
-def _revert(finding: "Finding") -> SilentRevert:
+def _revert(finding: Finding) -> SilentRevert:
     return SilentRevert(
         commit_id=finding.commit.id,
         undoes=finding.undoes.id,
         file=finding.file,
         timestamp=moment(finding.commit.time),
         author=finding.commit.author,
-        subject=shared_log.redacted(finding.commit.subject),
+        subject=hook_log.redacted(finding.commit.subject),
         undone_author=finding.undoes.author,
-        undone_subject=shared_log.redacted(finding.undoes.subject),
+        undone_subject=hook_log.redacted(finding.undoes.subject),
         removed=finding.removed,
         restored=finding.restored,
     )
 
 
-def _injections(log: shared_log.Log) -> list[Injection]:
+def _injections(log: hook_log.Log) -> list[Injection]:
     rows = log.execute("SELECT id, at, session_id, agent, memory_id, trigger FROM injections ORDER BY id")
     return [
         Injection(

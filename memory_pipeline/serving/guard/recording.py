@@ -3,8 +3,8 @@
 import json
 
 from memory_pipeline.repo import worktree as checkout
+from memory_pipeline.serving import hook_log
 from memory_pipeline.serving.guard import entries, history, lines, sessions
-from memory_pipeline.serving.guard import log as shared_log
 from memory_pipeline.serving.guard.generated import is_guarded
 from memory_pipeline.serving.guard.visit import Visit
 from memory_pipeline.serving.hook_events import FileEdit
@@ -21,12 +21,12 @@ def expect_edit(visit: Visit, path: str, call_id: str, old: list[int], after: st
     """Keeps what an edit is about to do. Afterwards the file may hold another session's edit as well."""
     new = lines.hashes(after)
     remember(visit, path, old, expected=lines.checksum(new))
-    shared_log.cache(visit.log, _key(visit, path, call_id), "", entries.encode_hunks(lines.difference(old, new)))
+    hook_log.cache(visit.log, _key(visit, path, call_id), "", entries.encode_hunks(lines.difference(old, new)))
 
 
 def after_edit(visit: Visit, edit: FileEdit, call_id: str, *, failed: bool) -> None:
     key, path = _key(visit, edit.path, call_id), edit.moves_to or edit.path
-    expected = entries.decode_hunks(shared_log.cached(visit.log, key, "") or "[]")
+    expected = entries.decode_hunks(hook_log.cached(visit.log, key, "") or "[]")
     visit.log.execute("DELETE FROM cache WHERE key = ?", (key,))
     text = checkout.read_text(visit.root, path)
     if failed or text is None:
@@ -36,7 +36,7 @@ def after_edit(visit: Visit, edit: FileEdit, call_id: str, *, failed: bool) -> N
     written = [edit.content or "", *(r.new for r in edit.replacements), *("\n".join(h.new) for h in edit.hunks)]
     if hunks and (new != old or _shows(hunks, new)):
         entries.append_change(visit, entries.EDIT, path, hunks, added_texts(hunks, text, "\n".join(written)))
-    with shared_log.transaction(visit.log):
+    with hook_log.transaction(visit.log):
         remember(visit, path, new)
         if edit.content is not None or sessions.last_view(visit, edit.path)[1] == lines.checksum(old):
             sessions.note_view(visit, path, lines.checksum(new))

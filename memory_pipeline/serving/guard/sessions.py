@@ -1,9 +1,13 @@
-"""Which sessions are live, what each was asked and is doing, and which files it has seen."""
+"""Which sessions are live, what each was asked and is doing, which files it has seen, and which paths it holds.
+
+A lease on a path lasts while its session is live, and no two sessions' leases overlap.
+"""
 
 import os
 
-from memory_pipeline.serving.guard import log as shared_log
-from memory_pipeline.serving.guard.entries import Change
+from memory_pipeline.repo.worktree import covers
+from memory_pipeline.serving import hook_log
+from memory_pipeline.serving.guard import entries
 from memory_pipeline.serving.guard.visit import Visit
 
 CALLING, COMMITTING = "calling", "committing"
@@ -12,25 +16,29 @@ _LONGEST_CALL_SECONDS = 600
 _REQUEST_LIMIT = 600
 _SHORTEST_REQUEST = 16
 
+_LIVE_LEASES = """
+    SELECT l.path, l.session_id, s.agent, s.worktree, iif(l.claimed, l.intent, s.request), l.claimed, s.active_at
+    FROM sessions s JOIN leases l USING (session_id) WHERE NOT s.ended AND s.active_at >= ? ORDER BY l.path"""
+
 
 def touch(visit: Visit, doing: str = "") -> None:
     """Notes activity, which renews the session's leases unless they have lapsed."""
-    with shared_log.transaction(visit.log):
+    with hook_log.transaction(visit.log):
         if not is_live(visit, visit.session_id):
-            visit.log.execute("DELETE FROM leases WHERE session_id = ?", (visit.session_id,))
+            release(visit)
         visit.log.execute(
             """INSERT INTO sessions (session_id, agent, worktree, active_at, doing) VALUES (?1, ?2, ?3, ?4, ?5)
                ON CONFLICT (session_id) DO UPDATE SET worktree = ?3, active_at = ?4, doing = ?5, ended = 0""",
             (visit.session_id, visit.agent, visit.root, visit.now, doing),
         )
         if visit.subagent_id and _subagent_start(visit) is None:
-            shared_log.cache(visit.log, f"start:{visit.listener}", "", str(visit.now))
+            hook_log.cache(visit.log, f"start:{visit.listener}", "", str(visit.now))
 
 
 def end(visit: Visit) -> None:
-    with shared_log.transaction(visit.log):
+    with hook_log.transaction(visit.log):
         visit.log.execute("UPDATE sessions SET ended = 1, doing = '' WHERE session_id = ?", (visit.session_id,))
-        visit.log.execute("DELETE FROM leases WHERE session_id = ?", (visit.session_id,))
+        release(visit)
         for table in ("views", "files", "cache"):
             visit.log.execute(f"DELETE FROM {table} WHERE at < ?", (visit.recent_since,))
 
@@ -40,7 +48,7 @@ def is_live(visit: Visit, session_id: str) -> bool:
     return visit.log.execute(query, (session_id, visit.live_since)).fetchone() is not None
 
 
-def runs_beside(visit: Visit, change: Change) -> bool:
+def runs_beside(visit: Visit, change: entries.Change) -> bool:
     """Whether the maker of a change is at work in parallel with this agent, which is then not carrying on from it.
 
     No hook says that a subagent has ended, so within a session that is whoever wrote while this subagent was running.
@@ -51,7 +59,7 @@ def runs_beside(visit: Visit, change: Change) -> bool:
 
 
 def _subagent_start(visit: Visit) -> float | None:
-    start = shared_log.cached(visit.log, f"start:{visit.listener}", "")
+    start = hook_log.cached(visit.log, f"start:{visit.listener}", "")
     return None if start is None else float(start)
 
 
@@ -61,11 +69,11 @@ def note_request(visit: Visit, prompt: str) -> None:
     if prompt.startswith("<") or (len(prompt) < _SHORTEST_REQUEST and request_of(visit.log, visit.session_id)):
         return
     # Cut after redaction, so that no secret is cut beyond recognition.
-    request = " ".join(shared_log.redacted(prompt[: _REQUEST_LIMIT * 20]).split())[:_REQUEST_LIMIT]
+    request = " ".join(hook_log.redacted(prompt[: _REQUEST_LIMIT * 20]).split())[:_REQUEST_LIMIT]
     visit.log.execute("UPDATE sessions SET request = ? WHERE session_id = ?", (request, visit.session_id))
 
 
-def request_of(log: shared_log.Log, session_id: str) -> str:
+def request_of(log: hook_log.Log, session_id: str) -> str:
     row = log.execute("SELECT request FROM sessions WHERE session_id = ?", (session_id,)).fetchone()
     return row[0] if row else ""
 
@@ -101,3 +109,45 @@ def last_view(visit: Visit, path: str) -> tuple[float, int | None]:
     """When this session last saw the file, and the checksum of what it saw."""
     query = "SELECT at, checksum FROM views WHERE session_id = ? AND worktree = ? AND path = ?"
     return visit.log.execute(query, (visit.listener, visit.root, path)).fetchone() or (0.0, None)
+
+
+class Lease:
+    def __init__(self, row: tuple[str, str, str, str, str, int, float]) -> None:
+        self.path, self.session_id, self.agent, self.worktree, self.intent, claimed, self.active_at = row
+        self.claimed = bool(claimed)
+        """Whether it was claimed with an intent, and not taken by an edit."""
+
+
+def live_leases(visit: Visit) -> list[Lease]:
+    return [Lease(row) for row in visit.log.execute(_LIVE_LEASES, (visit.live_since,))]
+
+
+def others_leases(visit: Visit, path: str) -> list[Lease]:
+    return [
+        lease
+        for lease in live_leases(visit)
+        if lease.session_id != visit.session_id and (covers(lease.path, path) or covers(path, lease.path))
+    ]
+
+
+def take_lease(visit: Visit, path: str) -> None:
+    """For an edit. It does nothing while another session holds the file."""
+    with hook_log.transaction(visit.log):
+        if not others_leases(visit, path):
+            visit.log.execute("DELETE FROM leases WHERE path = ? AND session_id != ?", (path, visit.session_id))
+            visit.log.execute("INSERT OR IGNORE INTO leases VALUES (?, ?, '', 0)", (path, visit.session_id))
+
+
+def claim(visit: Visit, paths: list[str], intent: str) -> list[Lease]:
+    """Claims all of `paths`, or none: then it returns the leases in the way."""
+    intent = hook_log.redacted(intent)
+    with hook_log.transaction(visit.log):
+        in_the_way = {lease.path: lease for path in paths for lease in others_leases(visit, path)}
+        for path in () if in_the_way else paths:
+            visit.log.execute("REPLACE INTO leases VALUES (?, ?, ?, 1)", (path, visit.session_id, intent))
+            entries.append(visit, entries.CLAIM, path, note=intent)
+    return list(in_the_way.values())
+
+
+def release(visit: Visit) -> int:
+    return visit.log.execute("DELETE FROM leases WHERE session_id = ?", (visit.session_id,)).rowcount

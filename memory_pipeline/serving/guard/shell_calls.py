@@ -4,9 +4,8 @@ import json
 import os
 
 from memory_pipeline.repo import worktree as checkout
-from memory_pipeline.serving.guard import descriptions as wording
-from memory_pipeline.serving.guard import discards, entries, history, lines, recording, sessions
-from memory_pipeline.serving.guard import log as shared_log
+from memory_pipeline.serving import hook_log
+from memory_pipeline.serving.guard import descriptions, discards, entries, history, lines, recording, sessions
 from memory_pipeline.serving.guard.conflicts import Conflict, undone_here
 from memory_pipeline.serving.guard.generated import is_guarded
 from memory_pipeline.serving.guard.visit import Visit
@@ -47,7 +46,7 @@ class ShellCall:
             for path, new, _ in self._changed_files(dirty):
                 recording.remember(self._visit, path, new)
             start = [*checkout.head(self._visit.root), list(dirty)[: _MOST_NEW_FILES * 10]]
-            shared_log.cache(self._visit.log, self._key, "", json.dumps(start))
+            hook_log.cache(self._visit.log, self._key, "", json.dumps(start))
         return ""
 
     def after(self) -> str:
@@ -64,7 +63,7 @@ class ShellCall:
         return "\n".join(
             [
                 "That command undid another session's recent work:",
-                *wording.describe_conflicts(self._visit, losses, ""),
+                *descriptions.describe_conflicts(self._visit, losses, ""),
                 f"`memory-pipeline guard recover {paths[0]}` shows the lost lines, and with --apply puts them back.",
             ]
         )
@@ -97,7 +96,7 @@ class ShellCall:
     def _log_rewrites(self) -> list[Conflict]:
         visit = self._visit
         head, dirty = checkout.head(visit.root), checkout.status(visit.root)
-        branch, commit, was_dirty = json.loads(shared_log.cached(visit.log, self._key, "") or json.dumps([*head, []]))
+        branch, commit, was_dirty = json.loads(hook_log.cached(visit.log, self._key, "") or json.dumps([*head, []]))
         visit.log.execute("DELETE FROM cache WHERE key = ?", (self._key,))
         has_moved = branch != head[0] or any(call.verb in _MOVING_GIT for call in self._git)
         # Such as `git checkout HEAD~3 -- FILE`, which takes committed work out of a clean file.

@@ -6,7 +6,7 @@ import time
 from datetime import UTC, datetime
 
 from memory_pipeline.repo.worktree import file_stamp
-from memory_pipeline.serving.guard import log as shared_log
+from memory_pipeline.serving import hook_log
 
 
 class Visit:
@@ -26,7 +26,7 @@ class Visit:
         self.subagent_id = subagent_id
         self.agent = agent
         self.now = time.time() if now is None else now
-        self.log = shared_log.connect(state)
+        self.log = hook_log.connect(state)
         self.recent_days, lease_minutes = self._limits()
         self.recent_since = self.now - self.recent_days * 86_400
         self.live_since = self.now - lease_minutes * 60
@@ -34,12 +34,12 @@ class Visit:
 
     @property
     def listener(self) -> str:
-        return shared_log.listener(self.session_id, self.subagent_id)
+        return hook_log.listener(self.session_id, self.subagent_id)
 
     def _limits(self) -> tuple[float, float]:
         # Reading the settings takes longer than a whole hook may, so these two are cached until the file changes.
         stamp = file_stamp(os.path.join(self.state, "settings.toml"))
-        limits = shared_log.cached(self.log, "limits", stamp)
+        limits = hook_log.cached(self.log, "limits", stamp)
         if limits is None:
             from pathlib import Path
 
@@ -48,7 +48,7 @@ class Visit:
 
             project = Project(Path(self.root), Path(self.state))
             limits = json.dumps([load_number(project, "recent_days"), load_number(project, "lease_minutes")])
-            shared_log.cache(self.log, "limits", stamp, limits)
+            hook_log.cache(self.log, "limits", stamp, limits)
         days, minutes = json.loads(limits)
         return days, minutes
 

@@ -2,7 +2,7 @@
 
 import time
 
-from memory_pipeline.serving.guard import log as logs
+from memory_pipeline.serving import hook_log
 from memory_pipeline.serving.hook_events import HookEvent
 from memory_pipeline.serving.recall.instructed import Instructions
 from memory_pipeline.serving.recall.snapshot import Item, Snapshot, setting
@@ -17,10 +17,10 @@ class Briefing:
     """Offer lines in order of priority; those that no longer fit are left for another time."""
 
     def __init__(self, db: Snapshot, event: HookEvent) -> None:
-        self.log = logs.connect(event.state)
+        self.log = hook_log.connect(event.state)
         self._event = event
         self._listener = listener(event)
-        self.seen = logs.seen(self.log, self._listener)
+        self.seen = hook_log.seen(self.log, self._listener)
         self._instructions = Instructions(db, event.root)
         self._budget = int(setting(db, "context_tokens")) - _WRAPPING_TOKENS
         self._spent = 0
@@ -58,10 +58,10 @@ class Briefing:
 
     def postpone(self, memory_ids: list[str]) -> None:
         """Keeps these for the next event that can carry them, in place of any kept before."""
-        logs.cache(self.log, f"postponed:{self._listener}", "", " ".join(memory_ids))
+        hook_log.cache(self.log, f"postponed:{self._listener}", "", " ".join(memory_ids))
 
     def postponed(self) -> list[str]:
-        return (logs.cached(self.log, f"postponed:{self._listener}", "") or "").split()
+        return (hook_log.cached(self.log, f"postponed:{self._listener}", "") or "").split()
 
     def note(self, key: str) -> None:
         """Remembers something for the rest of the session."""
@@ -72,16 +72,18 @@ class Briefing:
     def deliver(self) -> str:
         """The text, which is now logged as given."""
         if self._noted:
-            with logs.transaction(self.log):
-                logs.mark_seen(self.log, self._listener, self._noted)
+            with hook_log.transaction(self.log):
+                hook_log.mark_seen(self.log, self._listener, self._noted)
                 for memory_id, trigger in self._injected:
-                    logs.record_injections(self.log, self._event.session_id, self._event.agent, [memory_id], trigger)
+                    hook_log.record_injections(
+                        self.log, self._event.session_id, self._event.agent, [memory_id], trigger
+                    )
         return "\n".join(line for heading, lines in self._sections.items() for line in (heading, *lines))
 
 
 def listener(event: HookEvent) -> str:
     """Whose context this is. A subagent starts with none of its parent's."""
-    return logs.listener(event.session_id, event.subagent_id)
+    return hook_log.listener(event.session_id, event.subagent_id)
 
 
 def tokens(text: str) -> int:

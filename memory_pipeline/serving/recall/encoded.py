@@ -5,8 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from memory_pipeline.serving.recall.intent import sentences_of
-from memory_pipeline.serving.recall.search import Match, Query, best_first
+from memory_pipeline.serving.recall.search import Match, Query, best_first, sentences_of
 from memory_pipeline.serving.recall.snapshot import MEMORIES, Item, Snapshot, items, marks
 from memory_pipeline.text import encoder
 from memory_pipeline.text.words import terms, words

@@ -3,8 +3,8 @@
 import re
 
 from memory_pipeline.serving.recall import snapshot
-from memory_pipeline.serving.recall.features import terms_of
 from memory_pipeline.serving.recall.snapshot import FIXES, MEMORIES, Item, Snapshot, marks
+from memory_pipeline.serving.recall.text_features import terms_of
 from memory_pipeline.text.words import STOP_WORDS, words
 
 _MOST_SIGNATURES = 50

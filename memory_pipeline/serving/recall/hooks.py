@@ -3,11 +3,11 @@
 import os
 
 from memory_pipeline import locations
-from memory_pipeline.serving.guard import log as logs
+from memory_pipeline.serving import hook_log
 from memory_pipeline.serving.hook_events import AFTER_TOOL, PROMPT, SESSION_START, HookEvent
 from memory_pipeline.serving.recall import snapshot
 from memory_pipeline.serving.recall.briefing import Briefing, listener
-from memory_pipeline.serving.recall.freshness import open_current
+from memory_pipeline.serving.recall.served import open_current
 from memory_pipeline.serving.recall.snapshot import MEMORIES, Snapshot
 
 _PER_PROMPT = 3
@@ -25,7 +25,7 @@ def context_for(event: HookEvent, *, can_answer: bool) -> str:
     if event.kind == PROMPT and event.prompt.lstrip().startswith(_NOT_TYPED):
         return ""
     if event.kind == SESSION_START and event.source in ("compact", "clear"):
-        logs.clear_seen(logs.connect(event.state), listener(event))
+        hook_log.clear_seen(hook_log.connect(event.state), listener(event))
     if not can_answer and event.kind != PROMPT:
         return ""
     db = open_current(event.root, event.state)
@@ -46,7 +46,7 @@ def context_for(event: HookEvent, *, can_answer: bool) -> str:
 
 
 def _on_prompt(db: Snapshot, event: HookEvent, briefing: Briefing, can_answer: bool) -> None:
-    from memory_pipeline.serving.recall.selection import for_prompt
+    from memory_pipeline.serving.recall.search import for_prompt
 
     found = for_prompt(db, event.root, event.prompt)[:_PER_PROMPT]
     if can_answer:
@@ -69,7 +69,7 @@ def _on_touch(db: Snapshot, event: HookEvent, briefing: Briefing, path: str) -> 
     if not found:
         return
     if len(found) > _PER_FILE:
-        from memory_pipeline.serving.recall.selection import by_fit
+        from memory_pipeline.serving.recall.search import by_fit
 
         found = by_fit(db, event.root, path, found)
     if briefing.offer_memories(f"Approved notes on {path} and its folders:", found, "file", _PER_FILE):

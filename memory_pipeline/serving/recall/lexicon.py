@@ -4,7 +4,7 @@ import zlib
 from collections import defaultdict
 from pathlib import Path
 
-from memory_pipeline.serving.recall.features import DIMENSIONS
+from memory_pipeline.serving.recall.text_features import DIMENSIONS
 from memory_pipeline.text.words import stem, words
 
 WORD_VECTORS = Path(__file__).parent / "data" / "word_vectors.bin"

@@ -11,9 +11,8 @@ from memory_pipeline.errors import UserError
 from memory_pipeline.project import Project
 from memory_pipeline.serving.recall import encoded, snapshot
 from memory_pipeline.serving.recall.briefing import day
-from memory_pipeline.serving.recall.freshness import open_current
-from memory_pipeline.serving.recall.search import Match, Query, fitting
-from memory_pipeline.serving.recall.selection import by_fit, file_query
+from memory_pipeline.serving.recall.search import Match, Query, by_fit, file_query, fitting
+from memory_pipeline.serving.recall.served import open_current
 from memory_pipeline.serving.recall.snapshot import MEMORIES, TASKS, Item, Snapshot, marks
 
 

@@ -2,8 +2,8 @@
 
 from memory_pipeline import locations
 from memory_pipeline.repo.worktree import head
-from memory_pipeline.serving.guard.log import Log
 from memory_pipeline.serving.hook_events import HookEvent
+from memory_pipeline.serving.hook_log import Log
 from memory_pipeline.serving.recall import snapshot
 from memory_pipeline.serving.recall.briefing import Briefing, day, task_line
 from memory_pipeline.serving.recall.snapshot import MEMORIES, TASKS, Item, Snapshot, marks

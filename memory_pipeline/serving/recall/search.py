@@ -1,13 +1,13 @@
 """Scores items against a text with no model, and says which are close enough to be worth an agent's attention."""
 
 import math
+import re
 import time
 from operator import mul
 
-from memory_pipeline.serving.recall import shortlist
-from memory_pipeline.serving.recall.features import RARE_WORD_LENGTH, features_of
-from memory_pipeline.serving.recall.intent import only_asks
-from memory_pipeline.serving.recall.snapshot import Item, Snapshot, marks, name_key, path_key
+from memory_pipeline.repo.worktree import read_text
+from memory_pipeline.serving.recall.snapshot import MEMORIES, Item, Snapshot, marks, name_key, path_key
+from memory_pipeline.serving.recall.text_features import DIMENSIONS, RARE_WORD_LENGTH, features_of, signs
 from memory_pipeline.text.words import cut_middle
 
 MEANING = 0.5
@@ -29,6 +29,19 @@ _FEWEST_ITEMS = 100
 """Rarity is reckoned as if there were at least this many, so that a score means the same in a young ledger."""
 _HALF_LIFE_SECONDS = 180 * 86400
 
+_MOST_SOURCE = 100_000
+
+_WIDTH = DIMENSIONS // 8
+_BIT_COUNTS = bytes(map(int.bit_count, range(256)))
+_MOST_POSTINGS = 1500
+
+_OPENINGS = """what whats which how who when where is are was does did explain describe tell list summarise summarize
+    suggest give difference compare define"""
+_WORK = """should must could let need want safe allowed okay fail fails failing failed failure error errors bug broke
+    broken wrong fix add implement"""
+_WORK_PHRASES = ("can you", "can i ", "can we ", "how do i ", "how do we ", "how to ", "where do ", "we use")
+_PUNCTUATION = str.maketrans(dict.fromkeys(".,;:?!'’\"`()", " "))
+
 
 class Match:
     def __init__(self, item: Item, score: float) -> None:
@@ -43,7 +56,7 @@ class Query:
         self._db, self._shelf, self._file, self._source = db, shelf, file, source
         self.text = cut_middle(text.encode(errors="replace").decode(), _MOST_CHARACTERS)
         self._features = features = features_of(db, self.text)
-        self._only_asks = only_asks(self.text)
+        self._only_asks = _only_asks(self.text)
         self._size = (db.execute("SELECT count FROM shelves WHERE shelf = ?", (shelf,)).fetchone() or (0,))[0]
         keys = [*features.terms, *features.topics, *map(name_key, features.names), path_key(file)]
         counted = "SELECT key, count FROM frequencies WHERE shelf = ? AND key"
@@ -69,8 +82,8 @@ class Query:
         """The likeliest items, best first, however weak."""
         if not self._size or not self._features.terms:
             return []
-        near = shortlist.nearest(self._db, self._shelf, self._features.vector, _SHORTLIST, allowed)
-        sharing = shortlist.sharing_keys(self._db, self._shelf, self._frequencies, _SHORTLIST, allowed)
+        near = nearest(self._db, self._shelf, self._features.vector, _SHORTLIST, allowed)
+        sharing = _sharing_keys(self._db, self._shelf, self._frequencies, _SHORTLIST, allowed)
         return self.scored(list({*near, *sharing}))
 
     def scored(self, numbers: list[int]) -> list[Match]:
@@ -135,3 +148,85 @@ def _standing(item: Item) -> float:
     """Enough to put the better evidenced and the more recent of two like items first."""
     age = max(0.0, time.time() - item.at)
     return float(min(3.0, math.log2(1 + item.evidence)) + 0.5 ** (age / _HALF_LIFE_SECONDS))
+
+
+def file_query(db: Snapshot, shelf: str, root: str, text: str, file: str) -> Query:
+    return Query(db, shelf, text, file, (read_text(root, file) or "")[:_MOST_SOURCE] if file else "")
+
+
+def for_prompt(db: Snapshot, root: str, prompt: str) -> list[Item]:
+    mentioned = re.search(r"(?<![\w/:.])[\w.-]+(?:/[\w.-]+)+\.\w+", prompt[:2000])
+    query = file_query(db, MEMORIES, root, prompt, mentioned[0][:250] if mentioned else "")
+    return [match.item for match in fitting(query.matches())]
+
+
+def by_fit(db: Snapshot, root: str, path: str, memories: list[Item]) -> list[Item]:
+    """Those that name the file first, then by how well they fit its name, folder and content."""
+    subject = " ".join(path.rsplit(".", 1)[0].split("/")[-2:])
+    matches = file_query(db, MEMORIES, root, subject, path).scored([item.number for item in memories])
+    return sorted((match.item for match in matches), key=lambda item: path not in item.paths)
+
+
+def nearest(db: Snapshot, shelf: str, vector: list[int], count: int, allowed: set[int] | None) -> list[int]:
+    """The items whose vectors' signs differ least from those of `vector`, in a millisecond from ten thousand."""
+    if not any(vector):
+        return []
+    size, packed_numbers, packed = db.execute(
+        "SELECT count, numbers, signs FROM shelves WHERE shelf = ?", (shelf,)
+    ).fetchone()
+    # Python's long integers stand in for vector instructions: each byte of `total` is one item's distance.
+    differences = (int.from_bytes(packed) ^ int.from_bytes(signs(vector) * size)).to_bytes(len(packed))
+    counts = differences.translate(_BIT_COUNTS)
+    total = sum(int.from_bytes(counts[column::_WIDTH]) for column in range(_WIDTH))
+    distances, numbers = total.to_bytes(size), memoryview(packed_numbers).cast("q")
+    found: list[int] = []
+    for distance in range(DIMENSIONS + 1):
+        place = -1
+        while (place := distances.find(distance, place + 1)) >= 0:
+            if allowed is None or numbers[place] in allowed:
+                found.append(numbers[place])
+            if len(found) == count:
+                return found
+    return found
+
+
+def _sharing_keys(
+    db: Snapshot, shelf: str, frequencies: dict[str, int], count: int, allowed: set[int] | None
+) -> list[int]:
+    """The items that have most of the query's rarer keys. `frequencies` says how many items have each key."""
+    keys: list[str] = []
+    postings = 0
+    for key in sorted(frequencies, key=lambda key: (frequencies[key], key)):
+        postings += frequencies[key]
+        if keys and postings > _MOST_POSTINGS:
+            break
+        keys.append(key)
+    weights: dict[int, float] = {}
+    rows = db.execute(f"SELECT key, number FROM postings WHERE shelf = ? AND key IN ({marks(keys)})", (shelf, *keys))
+    for key, number in rows:
+        if allowed is None or number in allowed:
+            weights[number] = weights.get(number, 0.0) + frequencies[key] ** -0.25
+    return sorted(weights, key=weights.__getitem__, reverse=True)[:count]
+
+
+def sentences_of(text: str) -> list[str]:
+    for mark in ".?!":
+        text = text.replace(f"{mark} ", f"{mark}\n")
+    return [sentence for line in text.splitlines() if (sentence := line.strip())]
+
+
+def _only_asks(text: str) -> bool:
+    """Whether every sentence asks for information, and none speaks of trouble or of something to do.
+
+    Memories say how to act, so a plain question needs a closer match.
+    """
+    lower = text.lower()
+    return not any(phrase in lower for phrase in _WORK_PHRASES) and all(map(_asks, sentences_of(lower)))
+
+
+def _asks(sentence: str) -> bool:
+    words = sentence.translate(_PUNCTUATION).split() or [""]
+    # "Why does it...?" and "..., why?" are how people report trouble.
+    if "why" in (words[0], words[-1]) or not set(words).isdisjoint(_WORK.split()):
+        return False
+    return sentence.endswith("?") or words[0] in _OPENINGS.split()

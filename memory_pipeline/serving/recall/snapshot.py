@@ -3,6 +3,10 @@
 import os
 import sqlite3
 
+from memory_pipeline.locations import common_git_dir
+from memory_pipeline.memories.ledger_stamp import branch_stamp, own_stamp
+from memory_pipeline.repo.worktree import file_stamp
+
 Snapshot = sqlite3.Connection
 
 FILE_NAME = "recall.sqlite"
@@ -98,3 +102,27 @@ def regions_of(path: str) -> list[str]:
     """`path` and the folders that hold it, the nearest first, without the repository itself."""
     parts = path.split("/") if path else []
     return ["/".join(parts[:count]) for count in range(len(parts), 0, -1)]
+
+
+class Stamps:
+    """What a snapshot is built from. Take them before reading, so that a change meanwhile is not missed."""
+
+    def __init__(self, root: str, state: str) -> None:
+        self.clone = common_git_dir(root)
+        self.branch = branch_stamp(root)
+        self.own = f"{own_stamp(state)} {file_stamp(os.path.join(state, 'settings.toml'))}"
+        self.published: str | None = file_stamp(os.path.join(state, "warehouse.duckdb"))
+        """None in a run, which builds the snapshot from a warehouse that it has yet to publish."""
+
+
+def ledger_trees(root: str) -> str:
+    """Git's ids for the ledger's folder on the default branch."""
+    from pathlib import Path
+
+    from memory_pipeline.memories.ledger import default_branch_refs
+    from memory_pipeline.project import Project
+    from memory_pipeline.repo.git import git_bytes
+
+    folder = Project(Path(), Path()).team_ledger.as_posix()
+    names = "".join(f"{ref}:{folder}\n" for ref in default_branch_refs(Path(root)))
+    return git_bytes(root, "cat-file", "--batch-check", stdin=names.encode()).decode(errors="replace")

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from memory_pipeline.errors import UserError
 from memory_pipeline.project import Project
-from memory_pipeline.serving.guard import log, tools
+from memory_pipeline.serving import hook_log
+from memory_pipeline.serving.guard import actions
 from memory_pipeline_tests.serving.guard.agents import Agent
 
 
@@ -46,7 +47,7 @@ def crowd(project, processes, rounds, rng):
     said = [report.split() for report in reports if report.endswith("\n")]
     edits = {path for verb, path in said if verb == "edited"}
     claims = [path for verb, path in said if verb == "claimed"]
-    database = sqlite3.connect(project.state / log.FILE_NAME)
+    database = sqlite3.connect(project.state / hook_log.FILE_NAME)
     logged = {path for (path,) in database.execute("SELECT path FROM entries WHERE kind = 'edit'")}
     overlaps = (
         "SELECT count(*) FROM leases a, leases b WHERE a.session_id != b.session_id AND b.path LIKE a.path || '/%'"
@@ -71,7 +72,7 @@ def work(project, name, rounds):
                 print("claimed", folder, flush=True)
             continue
         try:
-            tools.claim(project, [folder], "Racing", name)
+            actions.claim(project, [folder], "Racing", name)
             print("claimed", folder, flush=True)
         except UserError as error:
             assert "Nothing was claimed" in str(error)

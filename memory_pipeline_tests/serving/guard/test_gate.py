@@ -1,7 +1,7 @@
 import pytest
 
 from memory_pipeline.errors import UserError
-from memory_pipeline.serving.guard import listings, tools
+from memory_pipeline.serving.guard import actions
 from memory_pipeline.settings import save_setting
 from memory_pipeline_tests.serving.guard.agents import (
     BUG,
@@ -37,7 +37,7 @@ def test_a_stale_rewrite_is_refused_until_a_reason_is_stated(shop, other, fixer)
 
 
 def test_a_reason_covers_neither_later_changes_nor_other_sessions(shop, other, fixer):
-    tools.allow_undo(shop, [FILE], "It was right before", "other")
+    actions.allow_undo(shop, [FILE], "It was right before", "other")
     assert "Refused" in Agent(shop, "third").write(BUGGY)
     fixer.edit(LABEL, NEW_LABEL)
     assert "Article" in other.write(BUGGY)
@@ -169,43 +169,43 @@ def test_others_are_told_once_who_holds_a_file(shop, other, fixer):
     assert other.edit(LABEL, NEW_LABEL) == ""
     assert [lease["session_id"] for lease in cli_json(shop, "guard", "leases")] == ["fixer"]
     fixer.end()
-    assert listings.live_leases(shop) == []
+    assert actions.live_leases(shop) == []
 
 
 def test_a_lease_is_renewed_by_activity_and_lapses_without(shop):
     crashed = Agent(shop, "crashed", minutes_ago=50)
     crashed.fix()
-    assert listings.live_leases(shop) == []
+    assert actions.live_leases(shop) == []
     crashed.minutes_ago = 25
     crashed.read("README.md")
-    assert [lease["path"] for lease in listings.live_leases(shop)] == [FILE]
+    assert [lease["path"] for lease in actions.live_leases(shop)] == [FILE]
 
 
 def test_a_claim_covers_a_folder_and_excludes_other_claims(shop, other):
     claimer = Agent(shop, "claimer", "Move the cart to decimal prices")
     claimer.send("PreToolUse", tool_name="mcp__memory-pipeline__claim", tool_input={})
     other.read()
-    assert "claimer" in tools.claim(shop, ["src"], "Switching to Decimal")
+    assert "claimer" in actions.claim(shop, ["src"], "Switching to Decimal")
     with pytest.raises(UserError, match="Switching to Decimal"):
-        tools.claim(shop, ["docs", FILE], "Mine", "other")
+        actions.claim(shop, ["docs", FILE], "Mine", "other")
     assert "Switching to Decimal" in other.write("x = 1\n", "src/new.py")
-    tools.release(shop, "claimer")
-    assert "Claimed" in tools.claim(shop, [FILE], "Mine", "other")
+    actions.release(shop, "claimer")
+    assert "Claimed" in actions.claim(shop, [FILE], "Mine", "other")
 
 
 def test_an_edit_that_fails_is_not_logged(shop, other):
     other.call("Edit", {"file_path": str(shop.root / FILE), "old_string": BUG, "new_string": FIX}, lambda: None)
-    assert listings.newest_entries(shop, ".", 10) == []
+    assert actions.newest_entries(shop, ".", 10) == []
 
 
 def test_overlapping_edits_are_each_logged_as_their_own(shop):
     first, second = Agent(shop, "first"), Agent(shop, "second")
-    tools.allow_undo(shop, [FILE], "We work together", "second")
+    actions.allow_undo(shop, [FILE], "We work together", "second")
 
     def both():
         second.edit(LABEL, NEW_LABEL)
         (shop.root / FILE).write_text(text(shop).replace(BUG, FIX))
 
     first.call("Edit", {"file_path": str(shop.root / FILE), "old_string": BUG, "new_string": FIX}, both)
-    edits = {entry["session_id"]: entry["lines"] for entry in listings.newest_entries(shop, ".", 2)}
+    edits = {entry["session_id"]: entry["lines"] for entry in actions.newest_entries(shop, ".", 2)}
     assert edits == {"first": [2], "second": [6]}

@@ -2,7 +2,8 @@ import sys
 
 import pytest
 
-from memory_pipeline.serving.guard import git_install, tools
+from memory_pipeline.agents.setup import git_install
+from memory_pipeline.serving.guard import actions
 from memory_pipeline_tests.serving.guard.agents import BUGGY, FILE, FIXED, MORE, Agent
 from memory_pipeline_tests.support import cli, cli_json, commit, git
 
@@ -36,10 +37,10 @@ def test_a_person_may_commit_one_sessions_work_but_not_two_at_once(guarded, othe
 
 
 def test_a_commit_stays_within_its_claims(guarded, fixer):
-    tools.claim(guarded, ["src"], "Fix the total", "fixer")
+    actions.claim(guarded, ["src"], "Fix the total", "fixer")
     fixer.write("Fixed\n", "NOTES.md")
     assert "NOTES.md" in committing(fixer)
-    tools.allow_undo(guarded, ["NOTES.md"], "The note belongs with it")
+    actions.allow_undo(guarded, ["NOTES.md"], "The note belongs with it")
     assert committing(fixer) == ""
 
 

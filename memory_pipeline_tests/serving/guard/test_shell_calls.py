@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from memory_pipeline.serving.guard import listings, tools
+from memory_pipeline.serving.guard import actions
 from memory_pipeline_tests.serving.guard.agents import BUGGY, FILE, FIX, FIXED, LONG_AGO, MORE, Agent, text, worktree
 from memory_pipeline_tests.support import cli, cli_json, commit, git
 
@@ -62,7 +62,7 @@ def test_only_some_commands_reach_a_new_file(shop, other):
 
 
 def test_own_committed_or_explained_work_may_be_discarded(shop, other, fixer):
-    tools.allow_undo(shop, ["src"], "Starting over", "other")
+    actions.allow_undo(shop, ["src"], "Starting over", "other")
     assert other.shell("git stash && git stash apply") == ""
     assert fixer.shell("git stash") == ""
     fixer.shell("git stash pop && git commit -am Fix")
@@ -106,7 +106,7 @@ def test_a_deleted_new_file_comes_back_whole(shop, other):
     writer.write(BUGGY, "src/new.py")
     writer.write(FIXED + MORE, "src/new.py")
     assert "undid" in other.shell("rm src/new.py")
-    listings.lost_lines(shop, ".", None, restore=True)
+    actions.lost_lines(shop, ".", None, restore=True)
     assert text(shop, "src/new.py") == FIXED + MORE
 
 
@@ -118,7 +118,7 @@ def test_what_a_shell_command_writes_is_protected_too(shop, other):
 def test_a_persons_edit_between_commands_is_nobodys(shop, other, fixer):
     (shop.root / FILE).write_text(BUGGY + MORE)
     assert other.shell("touch README.md") == ""
-    assert [entry["session_id"] for entry in listings.newest_entries(shop, ".", 10)] == ["fixer"]
+    assert [entry["session_id"] for entry in actions.newest_entries(shop, ".", 10)] == ["fixer"]
 
 
 def test_switching_branches_or_formatting_loses_nothing(shop, other, fixer):
@@ -151,5 +151,5 @@ def test_any_run_of_edits_is_recovered_exactly(shop, seed):
         blocks[place : place + rng.randrange(2)] = [new] * rng.randrange(2)
         assert agent.write("".join(blocks)) == ""
     (shop.root / FILE).write_text(original)
-    listings.lost_lines(shop, ".", None, restore=True)
+    actions.lost_lines(shop, ".", None, restore=True)
     assert text(shop) == "".join(blocks)

@@ -2,7 +2,8 @@
 
 import pytest
 
-from memory_pipeline.serving.guard import forgetting, log, tools
+from memory_pipeline.serving import hook_log
+from memory_pipeline.serving.guard import actions
 from memory_pipeline_tests.serving.guard.agents import BUGGY, FILE, FIX, FIXED, MORE, Agent, text, worktree
 from memory_pipeline_tests.support import cli_json
 
@@ -31,7 +32,7 @@ def test_a_parallel_subagent_cannot_write_over_another_even_after_reading(shop, 
         ("refused", "counter"),
         ("edit", "fixer"),
     ]
-    tools.allow_undo(shop, [FILE], "The first item is a heading")
+    actions.allow_undo(shop, [FILE], "The first item is a heading")
     assert sibling.write(BUGGY + MORE) == ""
 
 
@@ -71,5 +72,5 @@ def test_each_subagent_is_told_what_it_has_not_seen(shop, fixer):
 
 def test_forgetting_a_session_takes_its_subagents_rows(shop, sibling):
     sibling.write(BUGGY)
-    forgetting.forget(shop.state, ["one"])
-    assert log.connect(shop.state).execute("SELECT 1 FROM views UNION SELECT 1 FROM seen").fetchall() == []
+    hook_log.forget(shop.state, ["one"])
+    assert hook_log.connect(shop.state).execute("SELECT 1 FROM views UNION SELECT 1 FROM seen").fetchall() == []

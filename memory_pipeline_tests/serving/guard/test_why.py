@@ -1,8 +1,9 @@
 import pytest
 
 from memory_pipeline.errors import UserError
-from memory_pipeline.serving.guard import tools
+from memory_pipeline.serving.guard import actions
 from memory_pipeline.serving.guard.why.account import account_of
+from memory_pipeline.serving.guard.why.answer import as_text
 from memory_pipeline_tests.made_up_sessions import ClaudeSession
 from memory_pipeline_tests.serving.guard.agents import BUG, FILE, FIX, FIXED, MORE, Agent, worktree
 from memory_pipeline_tests.support import cli, cli_json, commit, run_stages
@@ -45,9 +46,9 @@ def test_logged_work_is_not_shipped_until_it_is_committed(shop, fixer):
 
 def test_claims_other_worktrees_and_reasons_are_told_for_a_folder(shop):
     Agent(worktree(shop, "count"), "counter", "Add a function that counts").write(FIXED + MORE)
-    tools.claim(shop, ["src/tax.py"], "Will add tax", "planner")
-    tools.allow_undo(shop, [FILE], "The counter is not needed", "planner")
-    decided, shipped, tried = tools.why(shop, "src").split("\n\n")[1:4]
+    actions.claim(shop, ["src/tax.py"], "Will add tax", "planner")
+    actions.allow_undo(shop, [FILE], "The counter is not needed", "planner")
+    decided, shipped, tried = as_text(account_of(shop, "src")).split("\n\n")[1:4]
     assert "not needed" in decided and "Add the cart" in shipped
     assert "an intention only] Will add tax" in tried and "only in" in tried
 
@@ -57,7 +58,7 @@ def test_claims_other_worktrees_and_reasons_are_told_for_a_folder(shop):
 )
 def test_a_bad_target_is_explained(shop, target, said):
     with pytest.raises(UserError, match=said):
-        tools.why(shop, target)
+        account_of(shop, target)
 
 
 def test_a_refusal_quotes_the_mined_session_behind_a_teammates_commit(shop, tmp_path):

@@ -8,10 +8,10 @@ from memory_pipeline.errors import UserError
 from memory_pipeline.memories.catalogue import load_catalogue
 from memory_pipeline.operations.decisions import approve, dismiss, propose, remember, undo
 from memory_pipeline.project import Project
-from memory_pipeline.serving.recall import shortlist, snapshot
-from memory_pipeline.serving.recall.features import DIMENSIONS, signs
+from memory_pipeline.serving.recall import search, snapshot
 from memory_pipeline.serving.recall.lookup import Recaller
-from memory_pipeline.serving.recall.standing import standing_decisions
+from memory_pipeline.serving.recall.served import standing_decisions
+from memory_pipeline.serving.recall.text_features import DIMENSIONS, signs
 from memory_pipeline.store import warehouse
 from memory_pipeline.text import encoder
 from memory_pipeline_tests.hook_client import Agent
@@ -174,8 +174,8 @@ def test_the_shortlist_equals_a_plain_sort_by_differing_signs():
     row = (array("q", range(300)).tobytes(), b"".join(map(signs, vectors)))
     db.execute("INSERT INTO shelves VALUES ('s', 300, ?, ?)", row)
     order = sorted(range(300), key=lambda n: sum((a > 0) != (b > 0) for a, b in zip(query, vectors[n], strict=True)))
-    assert shortlist.nearest(db, "s", query, 20, None) == order[:20]
-    assert shortlist.nearest(db, "s", query, 20, {3, 5}) == [number for number in order if number in (3, 5)]
+    assert search.nearest(db, "s", query, 20, None) == order[:20]
+    assert search.nearest(db, "s", query, 20, {3, 5}) == [number for number in order if number in (3, 5)]
 
 
 def test_a_forgotten_session_leaves_the_snapshot(project, tmp_path):

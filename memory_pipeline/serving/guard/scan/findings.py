@@ -1,29 +1,36 @@
-"""The scan itself: the silent reverts in a range of commits."""
+"""The scan itself: the silent reverts in a range of commits, less those that a person has silenced."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 
+from memory_pipeline.errors import UserError
+from memory_pipeline.files import write_whole
 from memory_pipeline.repo.git import git_bytes
+from memory_pipeline.repo.worktree import inside
 from memory_pipeline.serving.guard.generated import is_generated_text
 from memory_pipeline.serving.guard.lines import squashed
-from memory_pipeline.serving.guard.log import redacted
 from memory_pipeline.serving.guard.patches import read_blobs
 from memory_pipeline.serving.guard.scan.candidates import Candidate, Walk
 from memory_pipeline.serving.guard.scan.commits import Commit, load_commits
 from memory_pipeline.serving.guard.scan.declarations import is_declared
 from memory_pipeline.serving.guard.scan.delta import Keys
-from memory_pipeline.serving.guard.scan.silencing import finding_id, silenced_ids
 from memory_pipeline.serving.guard.scan.verdict import is_undoing
+from memory_pipeline.serving.hook_log import redacted
+from memory_pipeline.text.ids import content_id
 
 _DAY = 86_400
 _LINES_SHOWN = 6
+
+_SILENCED = ".memory-pipeline/silenced"
 
 
 @dataclass(frozen=True)
 class Finding:
     id: str
+    """It outlasts a rebase or a squash of the undoing commit."""
     commit: Commit
     undoes: Commit
     file: str
@@ -111,7 +118,7 @@ def _undeclared(candidate: Candidate) -> Finding | None:
     removed, restored = _lines(body, b"+", candidate.undoing.removed), _lines(body, b"-", candidate.undoing.restored)
     if is_declared(candidate.commit, candidate.earlier, path, removed + restored, only_removes=not restored):
         return None
-    identity = finding_id(candidate.earlier.id, path, removed + restored)
+    identity = content_id(candidate.earlier.id, path, *sorted(removed + restored), length=12)
     return Finding(identity, candidate.commit, candidate.earlier, path, _redacted(removed), _redacted(restored))
 
 
@@ -123,3 +130,19 @@ def _redacted(lines: list[str]) -> list[str]:
 def _lines(body: bytes, sign: bytes, keys: Keys) -> list[str]:
     signed = (line[1:] for line in body.split(b"\n") if line.startswith(sign))
     return [line.decode(errors="replace").rstrip() for line in signed if squashed(line) in keys]
+
+
+def silenced_ids(root: Path) -> set[str]:
+    """A file's name is what counts; its content is for the people who review it."""
+    return {file.stem for file in (root / _SILENCED).glob("*.json")}
+
+
+def write_silence(root: Path, finding: Finding, reason: str) -> str:
+    """One small committed file for each finding, so that merges never conflict."""
+    silence = {"id": finding.id, "commit": finding.commit.id, "undoes": finding.undoes.id, "file": finding.file}
+    name = f"{_SILENCED}/{finding.id}.json"
+    if inside(str(root), name) != name:
+        raise UserError(f"{name} is reached through a symlink. Replace it with a plain folder and try again.")
+    text = json.dumps(silence | {"reason": reason}, indent=2, ensure_ascii=False)
+    write_whole(root / name, f"{text}\n", new_file_mode=0o644)
+    return name

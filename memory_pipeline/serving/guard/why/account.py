@@ -1,19 +1,18 @@
 """Answers `why PATH[:LINE]` from git, the warehouse, the ledger and the log, any of which may be empty."""
 
 import re
-from dataclasses import dataclass, field
 
 from memory_pipeline.errors import UserError
 from memory_pipeline.project import Project
 from memory_pipeline.repo import worktree as checkout
+from memory_pipeline.serving import hook_log
 from memory_pipeline.serving.guard import lines
-from memory_pipeline.serving.guard import log as shared_log
-from memory_pipeline.serving.guard.tools import named_path, visit_of
+from memory_pipeline.serving.guard.actions import named_path, visit_of
 from memory_pipeline.serving.guard.visit import moment
 from memory_pipeline.serving.guard.why import logged, mined
-from memory_pipeline.serving.guard.why.commits import FileCommit, commits_behind, lines_ever_committed, one_commit
-from memory_pipeline.serving.guard.why.items import Item, Target
-from memory_pipeline.serving.recall.standing import standing_decisions
+from memory_pipeline.serving.guard.why.answer import Account, Item, Target
+from memory_pipeline.serving.guard.why.committed import FileCommit, commits_behind, lines_ever_committed, one_commit
+from memory_pipeline.serving.recall.served import standing_decisions
 from memory_pipeline.store import warehouse
 from memory_pipeline.store.database import Database
 from memory_pipeline.text.ids import line_hash
@@ -34,13 +33,6 @@ _ENDINGS = {
 }
 
 
-@dataclass
-class Account:
-    target: Target
-    items: list[Item] = field(default_factory=list)
-    is_mined: bool = False
-
-
 def account_of(project: Project, asked: str, most: int = MOST_ITEMS) -> Account:
     """At most `most` items of each section."""
     target = _target(project, asked)
@@ -51,7 +43,7 @@ def account_of(project: Project, asked: str, most: int = MOST_ITEMS) -> Account:
         for memory_id, text, reasoning in standing_decisions(str(project.state), str(project.root), target.path)
     ]
     tried: list[Item] = []
-    if shared_log.exists(project.state):
+    if hook_log.exists(project.state):
         visit = visit_of(project)
         logged.credit(visit, commits, shipped)
         decided += logged.stated_reasons(visit, target)
@@ -94,7 +86,7 @@ def _target(project: Project, asked: str) -> Target:
     return Target(
         path,
         line,
-        shared_log.redacted(file_lines[line - 1]),
+        hook_log.redacted(file_lines[line - 1]),
         file_lines[max(0, line - 1 - _NEAR_LINES) : line + _NEAR_LINES],
     )
 
@@ -104,7 +96,7 @@ def _former_names(project: Project, target: Target, commits: list[FileCommit]) -
 
 
 def _shipped(commit: FileCommit) -> Item:
-    subject, _, body = shared_log.redacted(commit.message).partition("\n")
+    subject, _, body = hook_log.redacted(commit.message).partition("\n")
     explained = shortened(_TRAILER.sub("", body), mined.QUOTE_LIMIT)
     details = [f'Commit message: "{explained}"'] if explained else []
     return Item("shipped", "committed", subject, commit.time, commit.author, commit.id, details=details)

@@ -4,12 +4,12 @@ from datetime import datetime
 from pathlib import Path
 
 from memory_pipeline.repo import worktree as checkout
-from memory_pipeline.serving.guard import entries, leases, lines, sessions
+from memory_pipeline.serving.guard import entries, lines, sessions
 from memory_pipeline.serving.guard.descriptions import written_lines
 from memory_pipeline.serving.guard.entries import Change
 from memory_pipeline.serving.guard.visit import Visit, moment
-from memory_pipeline.serving.guard.why.commits import FileCommit, lines_ever_committed
-from memory_pipeline.serving.guard.why.items import Item, Target
+from memory_pipeline.serving.guard.why.answer import Item, Target
+from memory_pipeline.serving.guard.why.committed import FileCommit, lines_ever_committed
 
 _MOST_FILES = 30
 
@@ -51,7 +51,7 @@ def unshipped(visit: Visit, target: Target) -> list[Item]:
             None,
             lease.session_id,
         )
-        for lease in leases.live(visit)
+        for lease in sessions.live_leases(visit)
         if lease.claimed and (checkout.covers(lease.path, target.path) or checkout.covers(target.path, lease.path))
     ]
     query = """SELECT path FROM entries WHERE hunks != '[]' AND (?1 = '' OR path = ?1 OR instr(path, ?1 || '/') = 1)

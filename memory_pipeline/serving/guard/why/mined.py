@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from memory_pipeline.serving.guard.why.items import Item, Target
+from memory_pipeline.serving.guard.why.answer import Item, Target
 from memory_pipeline.store.database import Database
 from memory_pipeline.store.tables.work_log import WorkLog
 from memory_pipeline.text.sentences import sentences

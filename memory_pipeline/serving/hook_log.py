@@ -6,6 +6,7 @@ Hooks import this on every event, so it loads nothing but `sqlite3`. Times are s
 import os
 import sqlite3
 import time
+from collections.abc import Callable, Sequence
 
 from memory_pipeline.errors import UserError
 
@@ -53,6 +54,14 @@ MIGRATIONS: tuple[str, ...] = (
 )
 
 _connections: dict[str, Log] = {}
+
+_SESSION_TABLES = ("entries", "sessions", "leases", "views", "seen", "injections")
+_TEXT_COLUMNS = {
+    "entries": ("request", "note", "added_text"),
+    "sessions": ("request",),
+    "leases": ("intent",),
+    "faults": ("detail",),
+}
 
 
 class transaction:
@@ -188,3 +197,31 @@ def _enter_wal_mode(log: Log) -> None:
             if time.monotonic() > deadline:
                 raise
             time.sleep(0.01)
+
+
+def forget(
+    state: str | os.PathLike[str], session_ids: Sequence[str] = (), scrub: Callable[[str], str] | None = None
+) -> int:
+    """Deletes these sessions' rows and blanks each value that `scrub` would change. Returns the rows reached.
+
+    This is the one exception to the log's being append-only.
+    """
+    if not exists(state):
+        return 0
+    log = connect(state)
+    if scrub:
+        log.create_function("holds_text", 1, lambda value: scrub(value) != value)
+    before = log.total_changes
+    with transaction(log):
+        for table in _SESSION_TABLES:
+            with_subagents = f"DELETE FROM {table} WHERE session_id = ?1 OR instr(session_id, ?1 || '/') = 1"
+            log.executemany(with_subagents, [(session,) for session in session_ids])
+        for table, columns in _TEXT_COLUMNS.items() if scrub else ():
+            for column in columns:
+                log.execute(f"UPDATE {table} SET {column} = '' WHERE holds_text({column})")
+        reached = log.total_changes - before
+        log.execute("DELETE FROM cache")
+    # Deleted text lingers in free pages and in the write-ahead file until both are rewritten.
+    log.execute("VACUUM")
+    log.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    return reached

@@ -1,22 +1,41 @@
-"""What agents can ask for. Each docstring is the description that the agent reads."""
+"""The MCP server: its tools, served over standard input and output."""
 
+import functools
+import json
 import os
 import sys
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
+from importlib.metadata import version
 from typing import Annotated, Any
 
 import msgspec
+from mcp.server import MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import ToolAnnotations
 from pydantic import Field
 
-from memory_pipeline.agents.server.exchange import Desk
+from memory_pipeline.agents.setup.layouts import NAME
 from memory_pipeline.errors import UserError
 from memory_pipeline.memories.querying import query_memory
+from memory_pipeline.models.exchange import import_answers, waiting_requests
+from memory_pipeline.models.prompts import MARKER
+from memory_pipeline.models.requests import Request
 from memory_pipeline.operations import decisions
 from memory_pipeline.project import Project
-from memory_pipeline.serving.guard import log as logs
+from memory_pipeline.serving import hook_log
+from memory_pipeline.serving.guard import actions
+from memory_pipeline.serving.guard.why.account import account_of
+from memory_pipeline.serving.guard.why.answer import as_text
 from memory_pipeline.serving.recall.lookup import Recaller
+from memory_pipeline.settings import load_settings
+from memory_pipeline.store import warehouse
 from memory_pipeline.store.tables.memories import Kind
-from memory_pipeline.text.words import cut_middle
+from memory_pipeline.text.words import cut_middle, one_line
 
 _MOST_ROWS = 200
 _MOST_SECONDS = 30
@@ -25,8 +44,21 @@ _MOST_CHARACTERS = 30_000
 
 Paths = Annotated[list[str], Field(description="Files or folders, relative to the repository's root")]
 
+_LOAN_SECONDS = 600
+_MOST_LOANS = 3
+"""A request that agents keep failing at is left for the run to report."""
+
+_INSTRUCTIONS = (
+    "This repository's reviewed memory: the team's rules, decisions, pitfalls and past work. Call recall before "
+    "researching or choosing an approach, and why before rewriting another's code."
+)
+# The SDK runs each call in a thread, and all of them share the process's one connection to the log.
+_ONE_AT_A_TIME = threading.Lock()
+
 
 class Tools:
+    """What agents can ask for. Each docstring is the description that the agent reads."""
+
     def __init__(self) -> None:
         self._desk = Desk()
 
@@ -53,8 +85,8 @@ class Tools:
             return _json(self.recaller.tasks(text, file=file, limit=limit))
         found = self.recaller.memories(text, file=file, kinds=[kind] if kind else [], limit=limit)
         if found:
-            logs.record_injections(
-                logs.connect(self.project.state), "", "mcp", [row["memory_id"] for row in found], "mcp"
+            hook_log.record_injections(
+                hook_log.connect(self.project.state), "", "mcp", [row["memory_id"] for row in found], "mcp"
             )
         return _json(found)
 
@@ -95,22 +127,16 @@ class Tools:
     def why(self, target: Annotated[str, Field(description="PATH or PATH:LINE")]) -> str:
         """Why code is as it is: what was decided (rejected approaches too), what shipped and what was tried. Ask before
         rewriting or removing code that you did not write."""
-        from memory_pipeline.serving.guard import tools as guard
-
-        return guard.why(self.project, target)
+        return as_text(account_of(self.project, target))
 
     def claim(self, paths: Paths, intent: Annotated[str, Field(description="What you are about to do")] = "") -> str:
         """Tell parallel sessions that you are working on these paths, and why. Pass no paths to release your claims."""
-        from memory_pipeline.serving.guard import tools as guard
-
-        return guard.claim(self.project, paths, intent) if paths else guard.release(self.project)
+        return actions.claim(self.project, paths, intent) if paths else actions.release(self.project)
 
     def allow_undo(self, paths: Paths, reason: str) -> str:
         """After the guard refused an edit because it undoes another session's work: state why that is intended, then
         repeat the edit. The reason is logged for that work's author."""
-        from memory_pipeline.serving.guard import tools as guard
-
-        return guard.allow_undo(self.project, paths, reason)
+        return actions.allow_undo(self.project, paths, reason)
 
     def exchange(self, request_id: str = "", answer: dict[str, Any] | str = "", want_next: bool = True) -> str:
         """Only for the memory-pipeline-answerer subagent. Hands in the answer to a queued request, if one is given,
@@ -124,3 +150,82 @@ class Tools:
 
 def _json(value: object) -> str:
     return msgspec.json.Encoder(enc_hook=str, decimal_format="number").encode(value).decode()
+
+
+class Desk:
+    """Hands out the exchange's requests one at a time, so that an agent needs no shell, file or network.
+
+    Subagents that work side by side share this server, and each gets a different request.
+    """
+
+    def __init__(self) -> None:
+        self._lent_at: dict[str, float] = {}
+        self._loans: Counter[str] = Counter()
+
+    def take_answer(self, project: Project, request_id: str, answer: dict[str, Any] | str) -> str | None:
+        """What is wrong with the answer, if anything."""
+        content = answer if isinstance(answer, str) else json.dumps(answer)
+        line = {"custom_id": request_id, "response": {"body": {"choices": [{"message": {"content": content}}]}}}
+        with warehouse.writing(project) as db:
+            problems = import_answers(db, load_settings(project), [json.dumps(line)]).problems
+            warehouse.publish(project, db)
+        return problems[0].removeprefix("line 1: ") if problems else None
+
+    def next_request(self, project: Project) -> str:
+        with warehouse.reading(project) as db:
+            now = time.monotonic()
+            for request in waiting_requests(db):
+                key = request.request_id
+                if self._loans[key] < _MOST_LOANS and now >= self._lent_at.get(key, -_LOAN_SECONDS) + _LOAN_SECONDS:
+                    self._lent_at[key] = now
+                    self._loans[key] += 1
+                    return _shown(request)
+        return "NONE LEFT"
+
+
+def _shown(request: Request) -> str:
+    messages = "\n\n".join(message["content"] for message in request.body["messages"])
+    schema = json.dumps(request.body["response_format"]["json_schema"]["schema"])
+    return f"{MARKER}\nrequest_id: {request.request_id}\n\n{messages}\n\nThe answer's JSON schema: {schema}"
+
+
+def serve(*, exchange: bool) -> None:
+    tools = Tools()
+    server = MCPServer(NAME, instructions=_INSTRUCTIONS, version=version(NAME), log_level="WARNING")
+    reading: tuple[Callable[..., str], ...] = (tools.recall, tools.why, tools.sql)
+    writing: tuple[Callable[..., str], ...] = (tools.propose, tools.flag, tools.claim, tools.allow_undo)
+    if exchange:
+        writing += (tools.exchange,)
+    for tool in reading + writing:
+        hints = ToolAnnotations(read_only_hint=tool in reading, destructive_hint=False, open_world_hint=False)
+        description = one_line(tool.__doc__ or "")
+        server.add_tool(_explaining(tool), description=description, annotations=hints, structured_output=False)
+
+    stopping = threading.Event()
+    preparing = threading.Thread(target=_prepare, args=(tools, stopping))
+    preparing.start()
+    try:
+        server.run()
+    finally:
+        stopping.set()
+
+
+def _explaining(tool: Callable[..., str]) -> Callable[..., str]:
+    """The SDK hides the message of any other exception from the agent."""
+
+    @functools.wraps(tool)
+    def call(**arguments: Any) -> str:
+        try:
+            with _ONE_AT_A_TIME:
+                return tool(**arguments)
+        except (UserError, OSError) as error:
+            raise ToolError(str(error)) from error
+
+    return call
+
+
+def _prepare(tools: Tools, stopping: threading.Event) -> None:
+    """Loads the encoder and encodes the memories while the agent is still reading its prompt."""
+    with suppress(UserError):  # The first call meets the same fault, and reports it.
+        if tools.project.state.is_dir():
+            tools.recaller.prepare(stopping.is_set)

@@ -1,13 +1,52 @@
-"""Writes `why`'s answer out for a person or an agent."""
+"""What `why` is asked about, its answer, and how that is written out for a person or an agent."""
 
-from memory_pipeline.serving.guard.why.account import Account
-from memory_pipeline.serving.guard.why.items import Item
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+Section = Literal["decided", "shipped", "tried"]
 
 _HEADINGS = {
     "decided": "Decided (what was settled; it may not have been carried out)",
     "shipped": "Shipped (in this checkout's git history)",
     "tried": "Tried or under way (not in this checkout's git history)",
 }
+
+
+@dataclass(frozen=True)
+class Target:
+    path: str
+    """A file or a folder; empty for the whole repository."""
+    line: int | None = None
+    line_text: str = ""
+    near: list[str] = field(default_factory=list)
+    """The line and those around it."""
+
+
+@dataclass
+class Item:
+    section: Section
+    status: str
+    """How far it got, in a few words: an intention must never read as done."""
+    text: str
+    """The decision, the commit's subject, or what the session set out to do."""
+    time: datetime | None = None
+    who: str = ""
+    commit: str | None = None
+    session_id: str | None = None
+    memory_id: str | None = None
+    request: str = ""
+    """The person's words that led to it."""
+    reasoning: str = ""
+    """The agent's words on it, or a decision's reason."""
+    details: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Account:
+    target: Target
+    items: list[Item] = field(default_factory=list)
+    is_mined: bool = False
 
 
 def as_text(account: Account) -> str:

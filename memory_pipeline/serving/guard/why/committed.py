@@ -7,7 +7,7 @@ from pathlib import Path
 from memory_pipeline.repo.git import git, git_bytes
 from memory_pipeline.serving.guard.patches import PATCH_OPTIONS, parse_patches
 from memory_pipeline.serving.guard.visit import moment
-from memory_pipeline.serving.guard.why.items import Target
+from memory_pipeline.serving.guard.why.answer import Target
 
 _FORMAT = "--format=%x00%x01%H%x00%ct%x00%aN%x00%B%x00"
 _PLAIN = ("--no-color", "--no-show-signature", "--no-merges", "--src-prefix=a/", "--dst-prefix=b/")

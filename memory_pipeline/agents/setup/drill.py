@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from memory_pipeline.agents.setup import git_install
 from memory_pipeline.files import write_whole
 from memory_pipeline.project import Project
 from memory_pipeline.repo.git import git
-from memory_pipeline.serving.guard import git_install
 from memory_pipeline.serving.hook_events import AFTER_TOOL, BEFORE_TOOL, PROMPT
 
 _FILE = "drill_prices.py"
