@@ -69,12 +69,14 @@ def _memory(memory_id: str, shards: Sequence[Shard], regions: Regions, now: date
     lead = shards[0]
     times = [shard.timestamp for shard in shards if shard.timestamp]
     worth = ranking.confidence(shards)
+    status, status_reason = ranking.standing(shards, worth)
     memory = Memory(
         memory_id=memory_id,
         kind=lead.kind,
         text=lead.text,
         region=regions.of(lead.kind, shards),
-        status="proposed" if ranking.has_enough_evidence(shards, worth) else "candidate",
+        status=status,
+        status_reason=status_reason,
         sessions=len({shard.witness_id for shard in shards}),
         people=len({shard.person for shard in shards}),
         reasoning=lead.reasoning,

@@ -45,12 +45,18 @@ def judged_worth(verdict: float, shards: Sequence[Shard]) -> float:
     return math.pow(verdict, 1.25) * math.pow(max(shard.strength for shard in shards), 0.35)
 
 
-def has_enough_evidence(shards: Sequence[Shard], worth: float) -> bool:
-    stated_outright = any(shard.outright and shard.kind in ("rule", "decision") for shard in shards)
-    if len({shard.witness_id for shard in shards}) > 1:
-        return worth >= _LEAST_CONFIDENCE
-    only_quoted = all(shard.tier == "builtin" for shard in shards)
-    return stated_outright and worth >= (_LEAST_FOR_ONE_QUOTATION if only_quoted else _LEAST_CONFIDENCE)
+def standing(shards: Sequence[Shard], worth: float) -> tuple[Status, str]:
+    """Whether the evidence is enough to propose the memory, and if not, what it lacks."""
+    least, lack = _LEAST_CONFIDENCE, "It needs a clearer sign that it is worth a line in every session."
+    if len({shard.witness_id for shard in shards}) <= 1:
+        if not any(shard.outright and shard.kind in ("rule", "decision") for shard in shards):
+            return "candidate", "Only one session shows it. It needs a second, or a person who states it as a rule."
+        if all(shard.tier == "builtin" for shard in shards):
+            least, lack = (
+                _LEAST_FOR_ONE_QUOTATION,
+                "It was said once, perhaps about one task. It needs a second session.",
+            )
+    return ("proposed", "") if worth >= least else ("candidate", lack)
 
 
 def score(memory: Memory, shards: Sequence[Shard], worth: float, now: datetime | None) -> float:

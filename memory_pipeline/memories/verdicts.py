@@ -80,7 +80,7 @@ def _apply(verdict: Verdict, memory: Memory, shards: Sequence[Shard], now: datet
     memory.score = ranking.score(memory, shards, ranking.judged_worth(verdict.worth, shards), now)
     if verdict.objection == "none":
         memory.reasoning = verdict.reasoning or memory.reasoning
-        memory.status = "proposed" if ranking.has_enough_evidence(shards, verdict.worth) else "candidate"
+        memory.status, memory.status_reason = ranking.standing(shards, verdict.worth)
     elif verdict.objection == "known":
         memory.status, memory.status_reason = "known", verdict.reasoning
     else:

@@ -176,3 +176,10 @@ def test_drafts_hold_the_budget_and_old_ones_go(project):
     mine(project)
     assert [path.name for path in project.drafts.iterdir()] == ["CLAUDE.md"]
     assert "- In `billing/`: No VAT." in drafted(project)
+
+
+def test_a_candidate_says_what_it_lacks(project):
+    memories = mine(project, said(CENTS, outright=False), said(BRITISH, 1, outright=True, strength=0.4))
+    assert {memory.status for memory in memories.values()} == {"candidate"}
+    assert "Only one session" in memories[CENTS].status_reason
+    assert "perhaps about one task" in memories[BRITISH].status_reason
