@@ -7,14 +7,13 @@ flagged, and a copy of each team entry made here, by which it is served before i
 import codecs
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
-import msgspec
-from msgspec import Meta
+from pydantic import AwareDatetime, Field, NaiveDatetime, TypeAdapter, ValidationError
 
 from memory_pipeline.errors import UserError
 from memory_pipeline.files import write_whole
@@ -29,16 +28,17 @@ FORMAT = 1
 MAX_ENTRY_BYTES = 64_000
 
 Action = Literal["approve", "dismiss", "undo", "propose", "flag"]
-Id = Annotated[str, Meta(pattern=r"\A[A-Za-z0-9][A-Za-z0-9_]{0,63}\Z")]
-RelativePath = Annotated[str, Meta(pattern=r"\A(?!/)[^\x00-\x1f]{0,1000}\Z")]
+Id = Annotated[str, Field(pattern="^[A-Za-z0-9][A-Za-z0-9_]{0,63}$")]
+RelativePath = Annotated[str, Field(max_length=1000, pattern=r"^([^/\x00-\x1f][^\x00-\x1f]*)?$")]
 
 
-class Entry(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+@dataclass(frozen=True, kw_only=True)
+class Entry:
     format: int
     entry_id: Id
     action: Action
     memory_id: Id
-    time: Annotated[datetime, Meta(tz=True)]
+    time: AwareDatetime
     kind: Kind
     by: str = ""
     text: str = ""
@@ -50,16 +50,16 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     shards: tuple[str, ...] = ()
     sessions: int = 0
     """How many independent sessions showed it at the time."""
-    seen_until: Annotated[datetime, Meta(tz=False)] | None = None
+    seen_until: NaiveDatetime | None = None
     """Its latest sighting at the time. What comes after is new evidence."""
     confirms: bool = False
     """Whether it was approved in spite of having been found stale or contradicted."""
     reverses: tuple[Id, ...] = ()
     """The approved memories that said the opposite at the time."""
     paths: tuple[RelativePath, ...] = ()
-    commit: Annotated[str, Meta(pattern=r"\A[0-9a-f]*\Z")] = ""
+    commit: Annotated[str, Field(pattern="^[0-9a-f]*$")] = ""
     """The commit that was checked out, against which later changes to `paths` are measured."""
-    fingerprint: Annotated[str, Meta(pattern=r"\A([0-9a-f]{96})?\Z")] = ""
+    fingerprint: Annotated[str, Field(pattern="^([0-9a-f]{96})?$")] = ""
     """Stands in for wording that is left out: the signs of its vector."""
     personal: bool = False
     undoes: str = ""
@@ -72,6 +72,14 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def file_name(self) -> str:
         return f"{self.time:%Y%m%d}-{self.action}-{self.entry_id}.json"
+
+
+@dataclass
+class _Header:
+    format: int
+
+
+_HEADER, _ENTRY = TypeAdapter(_Header), TypeAdapter(Entry)
 
 
 @dataclass
@@ -173,7 +181,7 @@ def write_team_entry(project: Project, entry: Entry) -> None:
 
 
 def encoded(entry: Entry) -> bytes:
-    return msgspec.json.format(msgspec.json.encode(entry)) + b"\n"
+    return _ENTRY.dump_json(entry, indent=2, exclude_defaults=True) + b"\n"
 
 
 def default_branch_refs(root: Path) -> list[str]:
@@ -189,10 +197,7 @@ def default_branch_refs(root: Path) -> list[str]:
 def _scrubbed(project: Project, entries: list[Entry]) -> list[Entry]:
     """Git can bring back text that this user had forgotten, or a secret that someone edited into an entry."""
     scrub = load_forgotten(project).scrub
-    return [
-        msgspec.structs.replace(entry, text=scrub(redact(entry.text)), reason=scrub(redact(entry.reason)))
-        for entry in entries
-    ]
+    return [replace(entry, text=scrub(redact(entry.text)), reason=scrub(redact(entry.reason))) for entry in entries]
 
 
 def _team_only(entries: list[Entry]) -> list[Entry]:
@@ -228,16 +233,15 @@ def _committed_files(project: Project) -> Iterator[tuple[Path, bytes]]:
         position = end + 1
 
 
-class _Header(msgspec.Struct):
-    format: int
-
-
 def _decoded(files: Iterable[tuple[Path, bytes]], problems: list[tuple[Path, str]]) -> list[Entry]:
     entries = []
     for path, content in files:
         try:
             entries.append(_decode(content))
-        except (ValueError, OverflowError, RecursionError) as error:
+        except ValidationError as error:
+            first = error.errors()[0]  # The error's own text would quote the file, which may hold a secret.
+            problems.append((path, ": ".join([*map(str, first["loc"][:1]), first["msg"]])))
+        except ValueError as error:
             problems.append((path, str(error)))
     return entries
 
@@ -248,9 +252,9 @@ def _decode(content: bytes) -> Entry:
     content = content.removeprefix(codecs.BOM_UTF8)
     if b"\n=======" in content:
         raise ValueError("it holds the markers of an unfinished merge")
-    if (found := msgspec.json.decode(content, type=_Header).format) > FORMAT:
+    if (found := _HEADER.validate_json(content, strict=True).format) > FORMAT:
         raise ValueError(f"it has format {found}, which needs a newer memory-pipeline")
-    entry = msgspec.json.decode(content, type=Entry)
+    entry = _ENTRY.validate_json(content, strict=True)
     if entry.action == "approve" and not entry.text.strip():
         raise ValueError("it approves no text")
     if not 1970 < entry.time.year < 9000:

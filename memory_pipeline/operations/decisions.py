@@ -3,11 +3,10 @@
 import os
 import secrets
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from itertools import islice
 from typing import Any
-
-from msgspec.structs import replace
 
 from memory_pipeline.errors import UserError
 from memory_pipeline.memories import ledger as ledgers

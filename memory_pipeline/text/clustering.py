@@ -11,6 +11,7 @@ from memory_pipeline.text.encoder import Vectors
 _ONE_CELL = 1500
 _ITEMS_PER_CELL = 120
 _CELLS_PER_ITEM = 3
+_INDEX_LINKS, _INDEX_REACH = 16, 32
 
 MayJoin = Callable[[list[int], list[int]], bool]
 
@@ -88,15 +89,28 @@ def _cells(vectors: Vectors) -> Iterator[NDArray[np.intp]]:
             yield np.arange(len(vectors))
         return
     centres = vectors[::_ITEMS_PER_CELL].copy()
-    # In slices, since all items by all centres would take memory that grows with the square.
-    slices = [vectors[start : start + _ONE_CELL] for start in range(0, len(vectors), _ONE_CELL)]
-    home = np.concatenate([(part @ centres.T).argmax(axis=1) for part in slices])
-    for number in np.unique(home):
-        total = vectors[home == number].sum(axis=0)
+    for number, members in _members(_nearest_centres(vectors, centres, 1)):
+        total = vectors[members].sum(axis=0)
         centres[number] = total / max(float(np.linalg.norm(total)), 1e-6)
-    ranked = (np.argpartition(-(part @ centres.T), _CELLS_PER_ITEM, axis=1) for part in slices)
-    nearest = np.concatenate([order[:, :_CELLS_PER_ITEM].copy() for order in ranked])
-    for number in range(len(centres)):
-        cell = np.nonzero((nearest == number).any(axis=1))[0]
+    for _, cell in _members(_nearest_centres(vectors, centres, _CELLS_PER_ITEM)):
         for start in range(0, len(cell), _ONE_CELL):
             yield cell[start : start + _ONE_CELL]
+
+
+def _nearest_centres(vectors: Vectors, centres: Vectors, count: int) -> NDArray[np.intp]:
+    """A row of centres for each item. Only centres are indexed: an index of the items is slower and misses more."""
+    import faiss
+
+    faiss.omp_set_num_threads(1)  # Several threads would build a different graph each time.
+    index = faiss.IndexHNSWFlat(centres.shape[1], _INDEX_LINKS, faiss.METRIC_INNER_PRODUCT)
+    index.hnsw.efSearch = _INDEX_REACH
+    index.add(centres)
+    return np.asarray(index.search(vectors, count)[1], dtype=np.intp)
+
+
+def _members(nearest: NDArray[np.intp]) -> Iterator[tuple[int, NDArray[np.intp]]]:
+    """Each centre with its items, both in order."""
+    order = np.argsort(nearest, axis=None, kind="stable")
+    numbers, starts = np.unique(nearest.ravel()[order], return_index=True)
+    cells = zip(numbers.tolist(), np.split(order // nearest.shape[1], starts[1:]), strict=True)
+    return ((number, items) for number, items in cells if number >= 0)  # The index gives -1 for none found.

@@ -3,13 +3,15 @@
 import re
 from dataclasses import dataclass
 
+from markdown_it import MarkdownIt
+from markdown_it.rules_block import StateBlock, html_block
+
 CONFLICT_MARKER = re.compile(r"(<{7}|\|{7}|>{7})(?: .*)?\Z|={7}\Z")
 # A code span opens and closes with runs of backticks of the same length.
 CODE_SPAN = re.compile(r"(?<![`\\])(`{1,3})(?!`)(.{1,400}?)(?<!`)\1(?!`)")
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
-_FENCE = re.compile(r"\s*(`{3,}(?=[^`]*\Z)|~{3,})\s*(\S*)")
-_HEADING = re.compile(r" {0,3}#{1,6}\s+(.*)")
+_FIELD = re.compile(r"^([\w-]+):[ \t]*(?:[>|][+-]?$)?(.*(?:\n[ \t-].*|\n$)*)", re.MULTILINE)
 _ITEM = re.compile(r"\s*(?:[-*+]|\d{1,3}[.)])\s+(?:\[[ xX]\]\s+)?")
 _LINK = re.compile(r"\[([^\]\[]{1,200})\]\(((?:[^()\s]|\([^()\s]{0,80}\)){1,300})\)")
 
@@ -39,32 +41,43 @@ class Statement:
     heading: str
 
 
+def _comment(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """Other HTML is prose: to an agent, `<example>` does not hide the fence on the next line."""
+    is_comment = state.src.startswith("<!--", state.bMarks[start] + state.tShift[start])
+    return is_comment and html_block(state, start, end, silent)
+
+
+# Without lists and indented code, so that a carelessly indented fence still closes where its writer meant it to.
+_PARSER = MarkdownIt("zero", {"html": True}).enable(["fence", "heading", "html_block"]).disable("inline")
+_PARSER.block.ruler.at("html_block", _comment, {"alt": ["paragraph"]})
+
+
 def read_lines(source: str) -> list[Line]:
     raws = _LINE.findall(source)
     texts = [raw.removeprefix("\ufeff").rstrip() for raw in raws]
-    front_matter = front_matter_length(texts)
-    lines = []
-    fence = language = heading = ""
-    in_comment = False
-    for index, (raw, text) in enumerate(zip(raws, texts, strict=True)):
-        role, marker = "other", _FENCE.match(text)
-        if index < front_matter or CONFLICT_MARKER.match(text):
-            pass
-        elif fence:
-            if marker and marker[1].startswith(fence) and not marker[2]:
-                fence = language = ""
-            else:
-                role = "code"
-        elif in_comment or text.lstrip().startswith("<!--"):
-            in_comment = "-->" not in text
-        elif marker:
-            fence, language = marker[1], marker[2].lower()
-        elif title := _HEADING.match(text):
-            role, heading = "heading", title[1]
-        else:
-            role = "prose"
-        lines.append(Line(index + 1, raw, role, heading, language))
+    hidden = {*range(front_matter_length(texts)), *(i for i, text in enumerate(texts) if CONFLICT_MARKER.match(text))}
+    roles, languages, titles = ["prose"] * len(raws), [""] * len(raws), {}
+    for token in _PARSER.parse("".join("\n" if i in hidden else f"{text}\n" for i, text in enumerate(texts))):
+        start, end = token.map or (0, 0)
+        if token.type in ("fence", "html_block"):
+            roles[start:end] = ["other"] * (end - start)
+        if token.type == "fence":
+            for index in range(start + 1, start + 1 + token.content.count("\n")):
+                roles[index], languages[index] = "code", "".join(token.info.lower().split()[:1])
+        elif token.type == "heading_open" and not texts[start].startswith(("    ", "\t")):
+            roles[start], titles[start] = "heading", texts[start].lstrip().removeprefix(token.markup).lstrip()
+    lines, heading = [], ""
+    for index, raw in enumerate(raws):
+        heading = titles.get(index, heading)
+        lines.append(Line(index + 1, raw, "other" if index in hidden else roles[index], heading, languages[index]))
     return lines
+
+
+def front_matter(source: str) -> dict[str, str]:
+    """Each top-level key with its value on one line. Agents accept front matter that a YAML parser would refuse."""
+    texts = source.removeprefix("\ufeff").splitlines()
+    block = "\n".join(texts[1 : max(1, front_matter_length([text.rstrip() for text in texts]) - 1)])
+    return {key: " ".join(value.split()).strip("\"'") for key, value in _FIELD.findall(block)}
 
 
 def front_matter_length(texts: list[str]) -> int:

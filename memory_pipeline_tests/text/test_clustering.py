@@ -1,6 +1,6 @@
 import numpy as np
 
-from memory_pipeline.text.clustering import cluster
+from memory_pipeline.text.clustering import close_pairs, cluster
 from memory_pipeline.text.similarity import similarities
 
 
@@ -29,3 +29,9 @@ def test_chinese_statements_are_alike_only_when_they_share_terms():
     [[same, other]] = similarities(["提交之前一定要先运行测试"], ["提交之前先运行测试", "金额用整数保存"])
     assert same > 0.55
     assert other < 0.2
+
+
+def test_many_items_are_grouped_the_same_way_each_time_even_when_half_are_identical():
+    rows = np.random.default_rng(3).normal(size=(9000, 16))
+    rows[::2] = rows[0]
+    assert close_pairs(unit(rows), 0.8) == close_pairs(unit(rows), 0.8) != []

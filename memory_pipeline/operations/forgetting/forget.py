@@ -2,8 +2,7 @@
 
 import shutil
 from collections.abc import Collection, Sequence
-
-from msgspec.structs import replace
+from dataclasses import replace
 
 from memory_pipeline.errors import UserError
 from memory_pipeline.files import replacing, write_whole
