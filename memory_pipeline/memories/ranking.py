@@ -54,7 +54,7 @@ def standing(shards: Sequence[Shard], worth: float) -> tuple[Status, str]:
         if all(shard.tier == "builtin" for shard in shards):
             least, lack = (
                 _LEAST_FOR_ONE_QUOTATION,
-                "It was said once, perhaps about one task. It needs a second session.",
+                "Said once, perhaps about one task. It needs a second session.",
             )
     return ("proposed", "") if worth >= least else ("candidate", lack)
 

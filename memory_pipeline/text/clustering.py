@@ -11,7 +11,8 @@ from memory_pipeline.text.encoder import Vectors
 _ONE_CELL = 1500
 _ITEMS_PER_CELL = 120
 _CELLS_PER_ITEM = 3
-_INDEX_LINKS, _INDEX_REACH = 16, 32
+# Up to here, comparing an item with every centre is quicker than searching a graph of them.
+_EXACT_CENTRES = 2000
 
 MayJoin = Callable[[list[int], list[int]], bool]
 
@@ -102,8 +103,8 @@ def _nearest_centres(vectors: Vectors, centres: Vectors, count: int) -> NDArray[
     import faiss
 
     faiss.omp_set_num_threads(1)  # Several threads would build a different graph each time.
-    index = faiss.IndexHNSWFlat(centres.shape[1], _INDEX_LINKS, faiss.METRIC_INNER_PRODUCT)
-    index.hnsw.efSearch = _INDEX_REACH
+    kind = "Flat" if len(centres) <= _EXACT_CENTRES else "HNSW32"
+    index = faiss.index_factory(centres.shape[1], kind, faiss.METRIC_INNER_PRODUCT)
     index.add(centres)
     return np.asarray(index.search(vectors, count)[1], dtype=np.intp)
 

@@ -1,5 +1,7 @@
 import numpy as np
+import pytest
 
+from memory_pipeline.text import clustering
 from memory_pipeline.text.clustering import close_pairs, cluster
 from memory_pipeline.text.similarity import similarities
 
@@ -7,6 +9,12 @@ from memory_pipeline.text.similarity import similarities
 def unit(rows):
     rows = np.array(rows, dtype=np.float32)
     return rows / np.linalg.norm(rows, axis=1, keepdims=True)
+
+
+@pytest.fixture(params=["exact", "graph"])
+def either_index(request, monkeypatch):
+    if request.param == "graph":
+        monkeypatch.setattr(clustering, "_EXACT_CENTRES", 0)
 
 
 def test_a_middle_item_does_not_chain_unlike_ones():
@@ -17,7 +25,7 @@ def test_nothing_to_group():
     assert cluster(np.zeros((0, 4), dtype=np.float32), 0.5) == []
 
 
-def test_planted_groups_are_found_among_too_many_items_to_compare_in_pairs():
+def test_planted_groups_are_found_among_too_many_items_to_compare_in_pairs(either_index):
     random = np.random.default_rng(7)
     centres = random.normal(size=(1000, 64))
     groups = cluster(unit(np.repeat(centres, 4, axis=0) + 0.25 * random.normal(size=(4000, 64))), 0.8)
@@ -31,7 +39,7 @@ def test_chinese_statements_are_alike_only_when_they_share_terms():
     assert other < 0.2
 
 
-def test_many_items_are_grouped_the_same_way_each_time_even_when_half_are_identical():
+def test_many_items_are_grouped_the_same_way_each_time_even_when_half_are_identical(either_index):
     rows = np.random.default_rng(3).normal(size=(9000, 16))
     rows[::2] = rows[0]
     assert close_pairs(unit(rows), 0.8) == close_pairs(unit(rows), 0.8) != []

@@ -20,8 +20,6 @@ def test_fences_hold_inside_tags_and_with_careless_indentation():
 
 
 def test_front_matter_need_not_be_valid_yaml():
-    source = (
-        "---\r\nglobs: *.py\r\nname: 'a'\r\ndescription: >-\r\n  Use when: one\r\n\r\n  or two\r\n---\r\nkey: body\r\n"
-    )
+    source = "---\r\nglobs: *.py\r\nname: 'a'\r\ndescription: >-\r\n  Use when: one\r\n\r\n  or two\r\n---\r\na: b\r\n"
     assert front_matter(source) == {"globs": "*.py", "name": "a", "description": "Use when: one or two"}
     assert front_matter("key: body\nother: body\n") == {}
