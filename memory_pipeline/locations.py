@@ -107,9 +107,10 @@ def repository_key(root: str, hops: int = 5) -> str:
     import hashlib
     import re
 
-    from memory_pipeline.repo.git import git
+    def git(*arguments: str) -> str:
+        return run_git(root, *arguments)[0].decode(errors="replace").removesuffix("\n")
 
-    origin = git(root, "config", "--get", "remote.origin.url", check=False)
+    origin = git("config", "--get", "remote.origin.url")
     local_origin = os.path.join(root, origin.removeprefix("file://"))
     if origin and hops and os.path.isdir(local_origin):
         return _kept_key(local_origin) or repository_key(local_origin, hops - 1)
@@ -117,10 +118,24 @@ def repository_key(root: str, hops: int = 5) -> str:
         identity = normalise_remote(origin)
         name = identity.rpartition("/")[2]
     else:
-        first_commit = git(root, "rev-list", "--max-parents=0", "--first-parent", "HEAD", check=False)
-        identity = first_commit or git(root, "rev-parse", "--path-format=absolute", "--git-common-dir", check=False)
+        first_commit = git("rev-list", "--max-parents=0", "--first-parent", "HEAD")
+        identity = first_commit or git("rev-parse", "--path-format=absolute", "--git-common-dir")
         name = "local"
     return f"{re.sub(r'[^a-z0-9]+', '-', name)[:40]}-{hashlib.sha256(identity.encode()).hexdigest()[:12]}"
+
+
+def run_git(
+    root: str | os.PathLike[str], *arguments: str, stdin: bytes = b"", env: dict[str, str] | None = None
+) -> tuple[bytes, str | None]:
+    """Git's output, and its complaint if it failed. Everything above this module calls `repo.git`."""
+    import subprocess
+
+    command = ["git", "-C", os.fspath(root), "-c", "core.quotePath=false", *arguments]
+    try:
+        done = subprocess.run(command, input=stdin, capture_output=True, env=env, check=False)
+    except FileNotFoundError as error:
+        raise UserError("git is not installed, or not on PATH. Install it and try again.") from error
+    return done.stdout, done.stderr.decode(errors="replace").strip() if done.returncode else None
 
 
 def normalise_remote(url: str) -> str:

@@ -19,7 +19,8 @@ from memory_pipeline.errors import UserError
 from memory_pipeline.files import write_whole
 from memory_pipeline.memories.ledger_stamp import TALLY, USUAL_DEFAULT_BRANCHES
 from memory_pipeline.project import Project
-from memory_pipeline.repo.git import git, git_bytes
+from memory_pipeline.repo.blobs import read_blobs
+from memory_pipeline.repo.git import git
 from memory_pipeline.store.forgotten import load_forgotten
 from memory_pipeline.store.tables.memories import Kind
 from memory_pipeline.transcripts.redaction import redact
@@ -224,13 +225,9 @@ def _committed_files(project: Project) -> Iterator[tuple[Path, bytes]]:
             mode, _, blob, size, name = line.split(maxsplit=4)
             if mode.startswith("100") and name.endswith(".json") and size.isdigit() and int(size) <= MAX_ENTRY_BYTES:
                 blobs[blob] = name
-    output = git_bytes(project.root, "cat-file", "--batch", stdin="\n".join(blobs).encode()) if blobs else b""
-    position = 0
-    for name in blobs.values():
-        start = output.index(b"\n", position) + 1
-        end = start + int(output[position:start].split()[2])
-        yield Path(name), output[start:end]
-        position = end + 1
+    contents = read_blobs(project.root, blobs)
+    for blob, name in blobs.items():
+        yield Path(name), contents[blob]
 
 
 def _decoded(files: Iterable[tuple[Path, bytes]], problems: list[tuple[Path, str]]) -> list[Entry]:

@@ -2,8 +2,10 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 
+from memory_pipeline.repo.listing import listed_tree
+from memory_pipeline.repo.tree import ancestors
 from memory_pipeline.store.database import Database
 from memory_pipeline.store.tables.memories import Kind, Shard
 
@@ -15,12 +17,12 @@ _UNUSUAL_SHARE = 0.25
 
 class Regions:
     def __init__(self, db: Database) -> None:
-        self._tracked = {folder for path in db.column("SELECT path FROM repository") for folder in _folders(path)}
+        self._tracked = listed_tree(db).folders
         heat: dict[str, Counter[str]] = defaultdict(Counter)
         for session_id, path, weight in db.tuples("SELECT session_id, path, reads + 3 * edits FROM code_touches"):
             heat[session_id][path.rpartition("/")[0]] += weight
         self._worked_in = {session_id: self._holding_most(folders) for session_id, folders in heat.items()}
-        self._sessions_in = Counter(folder for home in self._worked_in.values() for folder in _folders(f"{home}/"))
+        self._sessions_in = Counter(folder for home in self._worked_in.values() for folder in ancestors(home))
 
     def of(self, kind: Kind, shards: Sequence[Shard]) -> str:
         """A memory that is placed too deep is never seen, so the whole repository is the default."""
@@ -41,15 +43,6 @@ class Regions:
         """The deepest tracked folder that holds most of the weight."""
         within: Counter[str] = Counter()
         for folder, weight in weights.items():
-            within.update(dict.fromkeys(self._only_tracked(_folders(f"{folder}/")), weight))
+            within.update(dict.fromkeys(self._tracked.intersection(ancestors(folder)), weight))
         needed = _MOST * weights.total()
         return max((folder for folder, weight in within.items() if weight >= needed), key=len, default="")
-
-    def _only_tracked(self, folders: Iterable[str]) -> Iterator[str]:
-        return (folder for folder in folders if folder in self._tracked)
-
-
-def _folders(path: str) -> Iterator[str]:
-    """The folders above `path`, without the root."""
-    while path := path.rpartition("/")[0]:
-        yield path

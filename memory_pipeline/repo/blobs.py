@@ -1,65 +1,42 @@
-"""Reads blobs from git without a checkout, through one long-lived process for each repository."""
+"""Reads files from git's objects. A blob is named by its id, or as `commit:path`."""
 
-import atexit
 import io
 import os
-import subprocess
-from dataclasses import dataclass
-from typing import IO
+import re
+from collections import defaultdict
+from collections.abc import Iterable
 
-# A partial clone would otherwise go to the network for each blob that it lacks.
-_OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_TERMINAL_PROMPT": "0"}
-_processes: dict[str, "subprocess.Popen[bytes]"] = {}
+from memory_pipeline.repo.git import git_bytes
 
+_HEADER = re.compile(rb"[0-9a-f]+ (\w+) (\d+)\n")
 
-@dataclass(frozen=True, slots=True)
-class GitBlobs:
-    """A file that is stored in one or more pieces."""
-
-    repository: str
-    blobs: tuple[str, ...]
-
-    def open(self) -> IO[bytes]:
-        return io.BytesIO(b"".join(read_blob(self.repository, blob) for blob in self.blobs))
+TYPE_CHECKING = False  # Hooks read blobs, and do not pay for importing `typing`.
+if TYPE_CHECKING:
+    from typing import AnyStr
 
 
-def blob_sizes(repository: str, blobs: list[str]) -> dict[str, int]:
-    """The sizes of those that are present, without inflating any."""
-    done = subprocess.run(
-        ["git", "-C", repository, "cat-file", "--batch-check", "--buffer"],
-        input="".join(f"{blob}\n" for blob in blobs).encode(),
-        capture_output=True,
-        env=os.environ | _OFFLINE,
-        check=False,
-    )
-    answers = (line.split() for line in done.stdout.decode().splitlines())
+def read_blobs(
+    root: str | os.PathLike[str], names: "Iterable[AnyStr]", *, offline: bool = False
+) -> "defaultdict[AnyStr, bytes]":
+    """The content of those that the clone has. Any other name reads as empty."""
+    # Git takes one name a line.
+    wanted = sorted(name for name in set(names) if name and b"\n" not in os.fsencode(name))
+    contents: defaultdict[AnyStr, bytes] = defaultdict(bytes)
+    answers = io.BytesIO(_ask(root, "--batch", wanted, offline))
+    for name in wanted:
+        if header := _HEADER.fullmatch(answers.readline()):
+            content, _ = answers.read(int(header[2])), answers.readline()
+            if header[1] == b"blob" and len(content) == int(header[2]):
+                contents[name] = content
+    return contents
+
+
+def blob_sizes(root: str | os.PathLike[str], ids: Iterable[str]) -> dict[str, int]:
+    """The sizes of those that are present, without inflating or fetching any."""
+    answers = (line.split() for line in _ask(root, "--batch-check", list(ids), offline=True).decode().splitlines())
     return {answer[0]: int(answer[2]) for answer in answers if len(answer) == 3}
 
 
-def read_blob(repository: str, blob: str) -> bytes:
-    if repository not in _processes:
-        _processes[repository] = subprocess.Popen(
-            ["git", "-C", repository, "cat-file", "--batch"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            env=os.environ | _OFFLINE,
-        )
-    process = _processes[repository]
-    assert process.stdin and process.stdout
-    process.stdin.write(f"{blob}\n".encode())
-    process.stdin.flush()
-    header = process.stdout.readline().split()
-    if len(header) == 3:
-        content = process.stdout.read(int(header[2]))
-        if process.stdout.read(1):
-            return content
-    close_git()
-    raise OSError("git could not give its content; `git fetch` may bring it")
-
-
-@atexit.register
-def close_git() -> None:
-    while _processes:
-        with _processes.popitem()[1] as process:
-            process.kill()
+def _ask(root: str | os.PathLike[str], mode: str, names: "list[AnyStr]", offline: bool) -> bytes:
+    listed = b"".join(os.fsencode(name) + b"\n" for name in names)
+    return git_bytes(root, "cat-file", mode, "--buffer", stdin=listed, check=False, offline=offline) if names else b""

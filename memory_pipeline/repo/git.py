@@ -1,26 +1,33 @@
 """Runs git."""
 
 import os
-import subprocess
 
 from memory_pipeline.errors import UserError
+from memory_pipeline.locations import run_git
+
+# A partial clone would otherwise go to the network for each object that it lacks.
+_OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_TERMINAL_PROMPT": "0"}
 
 
-def git_bytes(root: str | os.PathLike[str], *arguments: str, stdin: bytes = b"", check: bool = True) -> bytes:
+def git_bytes(
+    root: str | os.PathLike[str], *arguments: str, stdin: bytes = b"", check: bool = True, offline: bool = False
+) -> bytes:
     """Git's output. With `check` off, a failed command gives whatever it printed, usually nothing."""
-    command = ["git", "-C", os.fspath(root), "-c", "core.quotePath=false", *arguments]
-    try:
-        done = subprocess.run(command, input=stdin, capture_output=True, check=False)
-    except FileNotFoundError as error:
-        raise UserError("git is not installed, or not on PATH. Install it and try again.") from error
-    if check and done.returncode:
-        raise UserError(f"`git {arguments[0]}` failed in {root}: {done.stderr.decode(errors='replace').strip()}")
-    return done.stdout
+    output, failure = run_git(root, *arguments, stdin=stdin, env=os.environ | _OFFLINE if offline else None)
+    if check and failure is not None:
+        raise UserError(f"`git {arguments[0]}` failed in {root}: {failure}")
+    return output
 
 
 def git(root: str | os.PathLike[str], *arguments: str, check: bool = True) -> str:
     """Git's output as text, without the final newline."""
     return git_bytes(root, *arguments, check=check).decode(errors="replace").removesuffix("\n")
+
+
+def grep(root: str | os.PathLike[str], *arguments: str) -> str:
+    """Searches tracked text files, or a commit's, in a form that no user setting reshapes."""
+    plain = ("-I", "--no-color", "--no-line-number", "--no-column")
+    return git_bytes(root, "grep", *plain, *arguments, check=False).decode(errors="replace")
 
 
 def is_partial_clone(root: str | os.PathLike[str]) -> bool:

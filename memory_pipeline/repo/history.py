@@ -1,16 +1,19 @@
 """What git remembers: when a line was written, and what the repository held then."""
 
-import os
 import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
-from memory_pipeline.repo.contents import TEST_DATA, Paths, code_words, is_within, task_files, tasks_in
-from memory_pipeline.repo.git import git, git_bytes, is_partial_clone
+from memory_pipeline.repo.blobs import read_blobs
+from memory_pipeline.repo.checkout import TEST_DATA, code_words
+from memory_pipeline.repo.git import git, grep, is_partial_clone
+from memory_pipeline.repo.tasks import tasks_of
+from memory_pipeline.repo.tree import Tree, is_within
+from memory_pipeline.repo.worktree import as_text
 
 # Each search reads the whole of an old tree.
 _MOST_SEARCHES = 12
@@ -28,7 +31,7 @@ class History:
     def __init__(self, root: Path) -> None:
         self.root = root
         self._blames: dict[str, dict[int, Authorship]] = {}
-        self._trees: dict[str, Paths] = {}
+        self._trees: dict[str, Tree] = {}
         self._tasks: dict[tuple[str, str], set[str]] = {}
         self._searches = 0
 
@@ -43,27 +46,25 @@ class History:
             self._blames[path] = self._blame(path) if self._is_local else {}
         return self._blames[path]
 
-    def paths_at(self, commit: str) -> Paths:
+    def tree_at(self, commit: str) -> Tree:
         if commit not in self._trees:
             listing = self._git("ls-tree", "-r", "-z", "--name-only", commit)
-            self._trees[commit] = Paths(filter(None, listing.split("\0")))
+            self._trees[commit] = Tree(listing.split("\0"))
         return self._trees[commit]
 
     def words_at(self, commit: str, wanted: Collection[str]) -> set[str]:
         """Those of `wanted` that the code held at that commit."""
         patterns = [part for word in wanted for part in ("-e", word)]
-        return set(wanted) & code_words(self._search(commit, "-h", *patterns))
+        return set(wanted) & code_words(self._search(commit, "-h", *patterns).encode())
 
     def tasks_at(self, commit: str, runner: str) -> set[str]:
         if (commit, runner) not in self._tasks:
-            files = task_files(runner, self.paths_at(commit))
-            source = self._git("grep", "-hI", "", commit, "--", *_literal(files)) if files else ""
-            self._tasks[commit, runner] = tasks_in(runner, source.encode(errors="replace"))
+            self._tasks[commit, runner] = tasks_of(runner, self.tree_at(commit), partial(self._texts, commit)) or set()
         return self._tasks[commit, runner]
 
     def successors(self, commit: str, name: str) -> list[str]:
         """The words that stand where `name` stood at that commit, on lines with no other change; commonest first."""
-        holders = os.fsdecode(self._search(commit, "-lz", "-e", name)).split("\0")[:-1]
+        holders = self._search(commit, "-lz", "-e", name).split("\0")[:-1]
         files = [holder.partition(":")[2] for holder in holders[:_MOST_FILES]]
         word = "[A-Za-z0-9_]+([:-][A-Za-z0-9_]+)*" if ":" in name or "-" in name else "[A-Za-z0-9_]+"
         by_word = ("-U0", "--no-ext-diff", "--no-textconv", "--word-diff=porcelain", f"--word-diff-regex={word}|[^ ]")
@@ -90,17 +91,22 @@ class History:
     def share_changed(self, commit: str, paths: Collection[str]) -> dict[str, float]:
         """For each file that has changed since the commit, the share of its lines then that are gone."""
         literal = _literal(paths)
-        counted = self._git("grep", "-z", "-c", "", commit, "--", *literal).split("\n")
+        counted = grep(self.root, "-zc", "", commit, "--", *literal).split("\n") if self._is_local else []
         lengths = {name.partition(":")[2]: int(n) for name, _, n in (row.partition("\0") for row in counted) if n}
         changes = self._git("diff", "-z", "-w", "--numstat", "--no-renames", commit, "--", *literal).split("\0")
         rows = (row.split("\t", 2) for row in changes if row)
         return {path: int(gone) / lengths[path] for _, gone, path in rows if gone.isdigit() and path in lengths}
 
-    def _search(self, commit: str, *options: str) -> bytes:
+    def _texts(self, commit: str, paths: list[str]) -> list[str]:
+        names = [f"{commit}:./{path}" for path in paths]
+        blobs = read_blobs(self.root, names)
+        return [text for name in names if (text := as_text(blobs[name]))]
+
+    def _search(self, commit: str, *options: str) -> str:
         self._searches += 1
         if self._searches > _MOST_SEARCHES or not self._is_local:
-            return b""
-        return git_bytes(self.root, "grep", "-IwF", *options, commit, "--", *_CODE, check=False)
+            return ""
+        return grep(self.root, "-wF", *options, commit, "--", *_CODE)
 
     def _git(self, *arguments: str) -> str:
         return git(self.root, *arguments, check=False) if self._is_local else ""

@@ -1,7 +1,9 @@
 """The `repository` stage."""
 
 from memory_pipeline.repo.git import git
+from memory_pipeline.repo.tree import Tree
 from memory_pipeline.stage import Outcome, StageContext
+from memory_pipeline.store.database import Database
 from memory_pipeline.store.tables.repository import RepositoryFile
 
 
@@ -11,3 +13,8 @@ def list_repository(context: StageContext) -> Outcome:
     files = {path: RepositoryFile(path=path, blob=details.split()[1]) for details, _, path in entries if path}
     context.db.replace(RepositoryFile, files.values())
     return Outcome()
+
+
+def listed_tree(db: Database) -> Tree:
+    """The tracked paths as this stage found them, so that all later stages of a run see the same."""
+    return Tree(db.column("SELECT path FROM repository"))

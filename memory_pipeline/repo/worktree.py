@@ -4,6 +4,7 @@ import os
 import stat
 
 from memory_pipeline import locations
+from memory_pipeline.repo.git import git
 
 TRUNK_REFS = (
     "refs/remotes/origin/HEAD",
@@ -31,33 +32,39 @@ def covers(pattern: str, path: str) -> bool:
     return fnmatchcase(path, pattern) or fnmatchcase(path, pattern.replace("**/", ""))
 
 
-def read_text(root: str, path: str) -> str | None:
-    """A file's text with LF line ends; empty if there is no such file, None if it is not one that can be guarded."""
-    if inside(root, path) is None:
+def read_start(root: str, path: str, size: int, *, follow_links: bool = True) -> bytes | None:
+    """Up to `size` bytes; empty if there is no such file, None if it is not a regular file inside the checkout."""
+    real, file = inside(root, path), os.path.join(root, path)
+    if real is None or (real != path and not follow_links):
         return None
     try:
-        found = os.stat(os.path.join(root, path))
-        if not stat.S_ISREG(found.st_mode) or found.st_size > MAX_FILE_BYTES:
+        # Opening a pipe or a device could wait for ever.
+        if not stat.S_ISREG((found := os.stat(file)).st_mode):
             return None
-        with open(os.path.join(root, path), "rb") as file:
-            return as_text(file.read())
+        with open(file, "rb") as opened:
+            return opened.read(min(size, found.st_size))
     except (FileNotFoundError, NotADirectoryError):
-        return ""
-    except PermissionError:
+        return b""
+    except OSError:
         return None
+
+
+def read_text(root: str, path: str) -> str | None:
+    """A file's text with LF line ends; empty if there is no such file, None if it is not one that can be guarded."""
+    content = read_start(root, path, MAX_FILE_BYTES + 1)
+    return None if content is None or len(content) > MAX_FILE_BYTES else as_text(content)
 
 
 def committed_text(root: str, commit: str, path: str) -> str:
     """The file as `commit` has it, or with no commit as it is staged; empty if it is not there."""
-    from memory_pipeline.repo.git import git_bytes
+    from memory_pipeline.repo.blobs import read_blobs
 
-    return as_text(git_bytes(root, "cat-file", "blob", f"{commit}:./{path}", check=False)) or ""
+    name = f"{commit}:./{path}"
+    return as_text(read_blobs(root, [name])[name]) or ""
 
 
 def status(root: str) -> dict[str, str]:
     """Each path with uncommitted changes and git's two letters for it: staged, then unstaged, or `??`."""
-    from memory_pipeline.repo.git import git
-
     options = ("--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules")
     return {row[3:]: row[:2] for row in git(root, "--no-optional-locks", "status", *options).split("\0") if row}
 
@@ -83,8 +90,6 @@ def head(root: str) -> tuple[str, str]:
         return "", pointer
     ref, common = pointer.removeprefix("ref: "), locations.common_git_dir(root)
     if os.path.isdir(os.path.join(common, "reftable")):
-        from memory_pipeline.repo.git import git
-
         return git(root, "branch", "--show-current"), git(root, "rev-parse", "-q", "--verify", "HEAD", check=False)
     commit = _read(os.path.join(common, ref))
     if not commit:

@@ -5,8 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from memory_pipeline.errors import UserError
-from memory_pipeline.repo.blobs import close_git
-from memory_pipeline.repo.git import git
+from memory_pipeline.repo.tree import tracked_tree
 from memory_pipeline.stage import Outcome, StageContext
 from memory_pipeline.store.database import Database
 from memory_pipeline.store.forgotten import Forgotten, load_forgotten, save_forgotten
@@ -16,7 +15,7 @@ from memory_pipeline.transcripts.finding.claims import Claim, doubt_notes, uncon
 from memory_pipeline.transcripts.finding.discovery import find_sources, given_paths, places_searched
 from memory_pipeline.transcripts.finding.remote import is_url
 from memory_pipeline.transcripts.finding.scope import Scope, Standing
-from memory_pipeline.transcripts.paths import TrackedFiles
+from memory_pipeline.transcripts.paths import answers
 from memory_pipeline.transcripts.reading.forgotten_copies import note_unseen
 from memory_pipeline.transcripts.reading.transcript import Reading, Rules, fingerprint, without_copies
 from memory_pipeline.transcripts.reading.workers import read_all
@@ -28,20 +27,13 @@ _FILES_NAMED = 3
 
 
 def ingest(context: StageContext) -> Outcome:
-    try:
-        return _ingest(context)
-    finally:
-        close_git()
-
-
-def _ingest(context: StageContext) -> Outcome:
     db, project = context.db, context.project
     sources = find_sources(project, context.settings)
     known = dict(db.tuples("SELECT location, fingerprint FROM transcripts"))
     # Asked of git, so that this stage gives the same paths whether or not `repository` ran before it.
-    tracked = TrackedFiles.of(git(project.root, "ls-files", "-z").split("\0"))
-    for location, asked, answers in db.tuples("SELECT location, asked, answers FROM path_lookups"):
-        if tracked.answers(asked) != answers:
+    tracked = tracked_tree(project.root)
+    for location, asked, answered in db.tuples("SELECT location, asked, answers FROM path_lookups"):
+        if answers(tracked, asked) != answered:
             known.pop(location, None)
     pending = [source for source in sources if known.get(source.location) != fingerprint(source)]
     forgotten = load_forgotten(project)

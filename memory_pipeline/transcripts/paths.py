@@ -5,8 +5,9 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import cached_property
+from functools import lru_cache
+
+from memory_pipeline.repo.tree import Tree, ancestors
 
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
 _DRIVE = re.compile(r"^(?:/mnt|/cygdrive)?/([A-Za-z]):?(?=/)|^([A-Za-z]):")
@@ -16,24 +17,14 @@ _DEPENDENCIES = re.compile(r"/(?:node_modules|site-packages|vendor|pkg/mod|\.car
 _LONGEST_PATH = 1024
 
 
-@dataclass(frozen=True)
-class TrackedFiles:
-    files: frozenset[str]
-    folders: frozenset[str]
+def answers(tracked: Tree, asked: Iterable[int]) -> int:
+    """A checksum of which of these `endings` are tracked."""
+    return sum(_hashes(tracked).intersection(asked))
 
-    @classmethod
-    def of(cls, paths: Iterable[str]) -> "TrackedFiles":
-        files = frozenset(paths)
-        parents = {path.rpartition("/")[0] for path in files}
-        return cls(files, frozenset(folder for parent in parents for folder in _ancestors(parent)))
 
-    def answers(self, asked: Iterable[int]) -> int:
-        """A checksum of which of these `endings` are tracked."""
-        return sum(self._hashes.intersection(asked))
-
-    @cached_property
-    def _hashes(self) -> frozenset[int]:
-        return frozenset(map(_hash, self.files | self.folders))
+@lru_cache(maxsize=1)
+def _hashes(tracked: Tree) -> frozenset[int]:
+    return frozenset(map(_hash, tracked.files | tracked.folders))
 
 
 def endings(paths: Iterable[str]) -> set[int]:
@@ -71,7 +62,7 @@ def account(cwd: str | None) -> str | None:
     return (home[1] or home[2]) if home else None
 
 
-def likely_folder(paths: set[str], tracked: TrackedFiles) -> str | None:
+def likely_folder(paths: set[str], tracked: Tree) -> str | None:
     """For a session that records no working folder: the checkout that its paths suggest, else what they share."""
     absolutes = sorted(path for path in map(normalise, paths) if _ABSOLUTE.match(path))
     votes = Counter(split[0] for path in absolutes if (split := _split_at_tracked_file(path, tracked)))
@@ -79,14 +70,14 @@ def likely_folder(paths: set[str], tracked: TrackedFiles) -> str | None:
         return max(votes, key=lambda root: (votes[root], -len(root)))
     # Agents keep notes and output in hidden folders of the home folder.
     work = [path for path in absolutes if (home := _HOME.match(path)) and not path.startswith("/.", home.end())]
-    folders = [set(_ancestors(path.rpartition("/")[0] if posixpath.splitext(path)[1] else path)) for path in work]
+    folders = [set(ancestors(path.rpartition("/")[0] if posixpath.splitext(path)[1] else path)) for path in work]
     return max(set.intersection(*folders), key=len, default=None) if folders else None
 
 
 class Checkouts:
     """The folders that were the repository's root during a session, worked out from the files that it touched."""
 
-    def __init__(self, folders: list[str], paths: set[str], tracked: TrackedFiles, known: Iterable[str] = ()) -> None:
+    def __init__(self, folders: list[str], paths: set[str], tracked: Tree, known: Iterable[str] = ()) -> None:
         self._tracked = tracked
         votes: Counter[str] = Counter()
         self._depths: Counter[str] = Counter()
@@ -121,7 +112,7 @@ class Checkouts:
         return inside[1:] or None
 
     def _root_of(self, path: str) -> str | None:
-        return next((folder for folder in _ancestors(path) if folder in self._roots), None)
+        return next((folder for folder in ancestors(path) if folder in self._roots), None)
 
     def _may_be_root(self, folder: str) -> bool:
         """Inside a checkout, only a worktree is another one."""
@@ -132,7 +123,7 @@ class Checkouts:
         if not _ABSOLUTE.match(folder) or not self._may_be_root(folder):
             return
         outer = self._root_of(folder) or ""
-        candidates = [root for root in _ancestors(folder) if len(root) > len(outer)]
+        candidates = [root for root in ancestors(folder) if len(root) > len(outer)]
         # A root above the working folder must leave that folder tracked, unless several files speak for it.
         likely = [root for root in candidates if root == folder or folder[len(root) + 1 :] in self._tracked.folders]
         voted = [root for root in candidates if votes[root] >= (1 if root in likely else 2)]
@@ -153,7 +144,7 @@ class Checkouts:
             self._roots.add(worktree[1])
 
 
-def _split_at_tracked_file(path: str, tracked: TrackedFiles) -> tuple[str, str] | None:
+def _split_at_tracked_file(path: str, tracked: Tree) -> tuple[str, str] | None:
     """The path's root and the longest ending that is a tracked file."""
     slash = path.find("/", 1)
     while slash >= 0:
@@ -161,10 +152,3 @@ def _split_at_tracked_file(path: str, tracked: TrackedFiles) -> tuple[str, str] 
             return path[:slash], path[slash + 1 :]
         slash = path.find("/", slash + 1)
     return None
-
-
-def _ancestors(path: str) -> Iterable[str]:
-    """The path, then each folder above it."""
-    while path:
-        yield path
-        path = path.rpartition("/")[0]

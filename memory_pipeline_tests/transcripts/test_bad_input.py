@@ -8,10 +8,10 @@ import msgspec
 import pytest
 import zstandard
 
+from memory_pipeline.repo.tree import Tree
 from memory_pipeline.store.forgotten import Forgotten
 from memory_pipeline.transcripts import limits
 from memory_pipeline.transcripts.finding.scope import Scope
-from memory_pipeline.transcripts.paths import TrackedFiles
 from memory_pipeline.transcripts.reading.transcript import Rules, read_source
 from memory_pipeline.transcripts.source import LocalFile, Source
 from memory_pipeline_tests.made_up_sessions import ClaudeSession
@@ -26,7 +26,7 @@ def source_of(path):
 
 
 def rules_of(project):
-    return Rules(Scope(str(project.root), TrackedFiles.of(["app/cart.py"])), Forgotten())
+    return Rules(Scope(str(project.root), Tree(["app/cart.py"])), Forgotten())
 
 
 def test_bad_lines_are_reported_and_the_session_is_kept(reader):

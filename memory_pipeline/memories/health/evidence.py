@@ -8,7 +8,7 @@ from datetime import datetime
 
 from memory_pipeline.memories.catalogue import Catalogue
 from memory_pipeline.memories.health.repository import Subject, loaded_together
-from memory_pipeline.repo.names import shell_references
+from memory_pipeline.repo.references import shell_references
 from memory_pipeline.stage import StageContext
 from memory_pipeline.store.tables.curation import HealthFinding, KnownMatch, KnownMemory, Reversal
 from memory_pipeline.text.phrasing import counted

@@ -11,9 +11,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from memory_pipeline.repo.contents import Checkout, is_within
+from memory_pipeline.repo.checkout import Checkout
 from memory_pipeline.repo.history import History
-from memory_pipeline.repo.names import Reference
+from memory_pipeline.repo.references import Reference
+from memory_pipeline.repo.tasks import defines
+from memory_pipeline.repo.tree import is_within
 from memory_pipeline.text.words import words
 
 _SAME_FORMAT = (
@@ -99,17 +101,17 @@ class StaleNames:
     def exists(self, reference: Reference, mention: Mention) -> bool:
         if reference.form == "identifier":
             known = self.checkout.words
-            return not known or reference.name in known or reference.name in self.checkout.paths.stems
+            return not known or reference.name in known or reference.name in self.checkout.tree.stems
         if reference.form == "task":
             return self._task_exists(reference)
         name = reference.name
-        if reference.form == "module" and name.partition("/")[0] not in self.checkout.paths.stems:
+        if reference.form == "module" and name.partition("/")[0] not in self.checkout.tree.stems:
             return True  # It is a library's, or no module at all.
         if name.startswith(".."):
             name = posixpath.normpath(posixpath.join(mention.folder, name))
         if name.startswith("..") or name == ".":
             return True
-        paths = self.checkout.paths
+        paths = self.checkout.tree
         if any(is_within(name, parent) for parent in self._opaque):
             return True
         under = mention.listing if reference.leads and "/" not in name else ""
@@ -120,21 +122,18 @@ class StaleNames:
     @cached_property
     def _opaque(self) -> list[str]:
         """Submodules and links to folders: git lists them as files, and nothing of what they hold."""
-        bare = (path for path in self.checkout.paths.files if "." not in posixpath.basename(path)[1:])
+        bare = (path for path in self.checkout.tree.files if "." not in posixpath.basename(path)[1:])
         return [path for path in bare if (self.checkout.root / path).is_dir()]
 
     def _task_exists(self, reference: Reference) -> bool:
         tasks = self.checkout.tasks(reference.runner)
-        if tasks is None or reference.name in tasks or self.checkout.paths.ending_in(reference.name):
-            return True
-        patterns = (task.partition("%" if "%" in task else "*" if "*" in task else "$") for task in tasks)
-        # A Taskfile puts the name of an included file in front of its tasks.
-        included = reference.runner == "task" and reference.name.rpartition(":")[2] in tasks
-        return included or any(sign and head and reference.name.startswith(head) for head, sign, _ in patterns)
+        if tasks is None:
+            return reference.runner != "python"  # Its scripts need proof, which history has if the file is gone too.
+        return defines(tasks, reference.runner, reference.name) or bool(self.checkout.tree.ending_in(reference.name))
 
     def _could_be_proved(self, reference: Reference) -> bool:
         if reference.form == "path":
-            return posixpath.splitext(reference.name)[1] in self.checkout.paths.extensions or "/" in reference.shown
+            return posixpath.splitext(reference.name)[1] in self.checkout.tree.extensions or "/" in reference.shown
         return reference.form != "task" or reference.certain or reference.name not in _OWN_COMMANDS
 
     def _is_plainly_ours(self, reference: Reference, mention: Mention) -> bool:
@@ -149,7 +148,7 @@ class StaleNames:
         if like and set(words(like)) >= set(words(reference.name)):
             return True
         owner = reference.shown.removesuffix(reference.name).rstrip(".:#")
-        if owner.islower() and owner.rpartition(".")[2] not in self.checkout.paths.stems:
+        if owner.islower() and owner.rpartition(".")[2] not in self.checkout.tree.stems:
             return False  # It may be a library's.
         if reference.certain:
             return True
@@ -158,7 +157,7 @@ class StaleNames:
         return bool(has_company or like) and not ((commit := mention.written_in()) and self.history.has_past(commit))
 
     def _is_our_path(self, reference: Reference, mention: Mention) -> bool:
-        name, paths = reference.name, self.checkout.paths
+        name, paths = reference.name, self.checkout.tree
         top, extension = name.partition("/")[0], posixpath.splitext(name)[1]
         if reference.certain or (reference.leads and mention.listing and extension in paths.extensions):
             return True
@@ -175,14 +174,14 @@ class StaleNames:
     def _place(self, reference: Reference, mention: Mention) -> str:
         """Where a missing path would be."""
         parent, name = posixpath.split(reference.name)
-        parents = self.checkout.paths.ending_in(parent) if parent else []
+        parents = self.checkout.tree.ending_in(parent) if parent else []
         folder = min(parents, key=len, default=posixpath.join(mention.listing or mention.folder, parent))
         return posixpath.normpath(posixpath.join(folder, name))
 
     def _old_path(self, reference: Reference, commit: str | None) -> str | None:
         if reference.form not in ("path", "module") or not commit:
             return None
-        then, endings = self.history.paths_at(commit), (".py", "/__init__.py") if reference.form == "module" else ("",)
+        then, endings = self.history.tree_at(commit), (".py", "/__init__.py") if reference.form == "module" else ("",)
         return next((path for ending in endings for path in then.ending_in(reference.name + ending)), None)
 
     def _replacement(self, reference: Reference, mention: Mention) -> str | None:
@@ -207,15 +206,15 @@ class StaleNames:
     def _renamed(self, reference: Reference, mention: Mention) -> str | None:
         old = self._old_path(reference, mention.written_in())
         new = self.history.renamed_to(old) if old else None
-        return new if new in self.checkout.paths.everything else None
+        return new if new and self.checkout.tree.holds(new) else None
 
     def _respelt(self, name: str) -> list[str]:
         stem, extension = posixpath.splitext(name)
         others = sorted(other for family in _SAME_FORMAT if extension in family for other in family - {extension})
-        return [path for other in others for path in self.checkout.paths.ending_in(stem + other)]
+        return [path for other in others for path in self.checkout.tree.ending_in(stem + other)]
 
     def _like_path(self, reference: Reference, mention: Mention) -> str | None:
-        paths, place = self.checkout.paths, self._place(reference, mention)
+        paths, place = self.checkout.tree, self._place(reference, mention)
         if respelt := self._respelt(reference.name):
             return respelt[0]
         parent, name = posixpath.split(place)
@@ -223,7 +222,7 @@ class StaleNames:
             return moved[0]
         if new := self._renamed(reference, mention):
             return new
-        siblings = [other for other in paths.names if posixpath.join(parent, other) in paths.everything]
+        siblings = [other for other in paths.names if paths.holds(posixpath.join(parent, other))]
         if close := difflib.get_close_matches(name, siblings, 1, 0.8):
             return posixpath.join(parent, close[0])
         # A folder that never was: what it was meant to hold is likely to be in its parent.

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from memory_pipeline.memories.health.evidence import Evidence
-from memory_pipeline.repo.contents import Paths
-from memory_pipeline.repo.names import prose_references
+from memory_pipeline.repo.listing import listed_tree
+from memory_pipeline.repo.references import prose_references
 from memory_pipeline.store.tables.curation import HealthFinding
 from memory_pipeline.text.polarity import DIRECTIVE
 
@@ -18,7 +18,7 @@ def unused(evidence: Evidence) -> Iterator[HealthFinding]:
     last_touch = _last_touches(evidence)
     if not last_touch:
         return
-    tracked = Paths(evidence.db.column("SELECT path FROM repository"))
+    tracked = listed_tree(evidence.db)
     recalled = dict(evidence.db.tuples("SELECT memory_id, max(timestamp) FROM injections GROUP BY memory_id"))
     # Hooks keep their own count of sessions: one that ran without them could not have recalled anything.
     hooked: list[datetime] = evidence.db.column("SELECT min(timestamp) FROM injections GROUP BY session_id")

@@ -8,8 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from memory_pipeline.memories.instructions.block import BEGIN
-from memory_pipeline.repo.contents import Paths
-from memory_pipeline.repo.git import git
+from memory_pipeline.repo.checkout import Checkout
 from memory_pipeline.repo.instruction_files import (
     FOREIGN_FOLDER,
     instruction_files,
@@ -17,6 +16,7 @@ from memory_pipeline.repo.instruction_files import (
     real_path,
     with_imports,
 )
+from memory_pipeline.repo.tree import tracked_tree
 from memory_pipeline.text.ids import content_id
 
 _CLAUDE_RULES, _CURSOR_RULES, _COPILOT_RULES = ".claude/rules", ".cursor/rules", ".github/instructions"
@@ -57,7 +57,7 @@ class Targets:
 
     def for_region(self, region: str) -> list[Target]:
         """Nested files where the agent loads them, scoped rules where it has those. Empty if it can have neither."""
-        is_ours = region in self._tracked_folders and not FOREIGN_FOLDER.search(f"{region}/")
+        is_ours = region in self._checkout.tree.folders and not FOREIGN_FOLDER.search(f"{region}/")
         if not is_ours or not _PLAIN_FOLDER.fullmatch(region):
             return []
         roots = {target.path for target in self.for_root}
@@ -102,12 +102,12 @@ class Targets:
         return next((name for name in ("CLAUDE.md", ".claude/CLAUDE.md") if self._has(name)), None)
 
     @cached_property
-    def _tracked_folders(self) -> set[str]:
-        return Paths(git(self.root, "ls-files", "-z").split("\0")).folders
+    def _checkout(self) -> Checkout:
+        return Checkout(self.root, tracked_tree(self.root))
 
     @cached_property
     def _ignores_claude_rules(self) -> bool:
-        return bool(git(self.root, "check-ignore", f"{_CLAUDE_RULES}/{_OWN_NAME}.md", check=False))
+        return bool(self._checkout.ignored([f"{_CLAUDE_RULES}/{_OWN_NAME}.md"]))
 
     def _has(self, *names: str) -> bool:
         return any(os.path.lexists(self.root / name) for name in names)

@@ -11,7 +11,7 @@ from memory_pipeline.models.prompts import task_version
 from memory_pipeline.models.requests import Item, Part
 from memory_pipeline.models.tasks import CHOOSE_DOCUMENT, Researched
 from memory_pipeline.models.tiers import Done, Failed, Waiting
-from memory_pipeline.repo.git import git
+from memory_pipeline.repo.git import grep
 from memory_pipeline.stage import StageContext
 from memory_pipeline.text.sentences import sentences
 from memory_pipeline.text.words import one_line, shortened, terms
@@ -52,7 +52,7 @@ class ModelResearcher:
         """The lines that name only what today's repository holds."""
         if names := self._grounds.unfounded(note, []):
             patterns = (argument for name in names for argument in ("-e", name))
-            present = git(self._context.project.root, "grep", "-IohF", *patterns, check=False)
+            present = grep(self._context.project.root, "-ohF", *patterns)
             note = "\n".join(line for line in note.splitlines() if not self._grounds.unfounded(line, [present]))
         return note.strip()
 

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from functools import partial
 
 from memory_pipeline.miners.model_tiers.asking import passage_item, tier_result, with_stand_ins
-from memory_pipeline.miners.model_tiers.grounding import Grounds, locate_quote, names_in
+from memory_pipeline.miners.model_tiers.grounding import Grounds, locate_quote
 from memory_pipeline.models import tasks
 from memory_pipeline.models.gateway import ask
 from memory_pipeline.models.prompts import task_version
 from memory_pipeline.models.tiers import Done, Failed, Passage, Speaker, Statement, Waiting
+from memory_pipeline.repo.names import names_in
 from memory_pipeline.stage import StageContext
 from memory_pipeline.text.words import one_line, shortened
 

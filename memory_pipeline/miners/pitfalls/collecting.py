@@ -8,7 +8,8 @@ from memory_pipeline.miners.pitfalls.lint_advice import advise_on_lint
 from memory_pipeline.miners.pitfalls.path_advice import advise_on_ignored, advise_on_paths
 from memory_pipeline.miners.pitfalls.remedies import find_failures
 from memory_pipeline.miners.steps import load_steps, pending_batches
-from memory_pipeline.repo.tree import Checkout
+from memory_pipeline.repo.checkout import Checkout
+from memory_pipeline.repo.listing import listed_tree
 from memory_pipeline.stage import Outcome, StageContext
 from memory_pipeline.store.tables.memories import Shard
 from memory_pipeline.store.tables.pitfalls import Failure, Pitfall, PitfallSighting
@@ -33,7 +34,7 @@ def mine_pitfalls(context: StageContext) -> Outcome:
         with context.finishing(_STAGE, _VERSION, batch):
             db.replace(Failure, found, "session_id IN (SELECT unnest(?))", [batch])
     evidence = _evidence(context)
-    checkout = Checkout(context.project.root, db)
+    checkout = Checkout(context.project.root, listed_tree(db))
     advice = [
         piece
         for adviser, failures in grouped(evidence, lambda met: _ADVISERS.get(met.kind, advise_on_commands)).items()

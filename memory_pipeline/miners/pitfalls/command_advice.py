@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from memory_pipeline.miners.pitfalls.advice import Advice, Met, grouped, votes, witnesses
 from memory_pipeline.miners.pitfalls.setup_advice import advise_on_setup
 from memory_pipeline.miners.pitfalls.vetting import Vetter, in_common, is_speakable, name_of
-from memory_pipeline.repo.tree import Checkout
+from memory_pipeline.repo.checkout import Checkout
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ def advise_on_commands(evidence: Sequence[Met], checkout: Checkout) -> Iterator[
             continue
         if kind == "variable" and subject not in variables_in_use:
             continue
-        if kind == "task" and subject.split()[-1] in vetter.root_tasks:
+        if kind == "task" and subject.split()[-1] in checkout.root_tasks:
             continue
         remedy = _agreed_remedy(failures, vetter)
         # Whatever got round a hook is the last thing to recommend.

@@ -14,7 +14,7 @@ import msgspec
 from memory_pipeline.miners.pitfalls.advice import Advice, Met, grouped, votes, witnesses
 from memory_pipeline.miners.pitfalls.passing_code import PassingCode
 from memory_pipeline.miners.pitfalls.vetting import is_speakable, name_of
-from memory_pipeline.repo.tree import Checkout
+from memory_pipeline.repo.checkout import Checkout
 from memory_pipeline.text.phrasing import TEST_FILE, is_plain
 from memory_pipeline.text.words import words
 
@@ -63,7 +63,7 @@ def _catalogue() -> dict[str, _Entry]:
 def advise_on_lint(evidence: Sequence[Met], checkout: Checkout) -> Iterator[Advice]:
     if not evidence:
         return
-    configurations = sorted(path for path in checkout.files if _CONFIGURATION.match(basename(path)))
+    configurations = sorted(path for path in checkout.tree.files if _CONFIGURATION.match(basename(path)))
     settings = "\n".join(checkout.text(path) for path in configurations if path.count("/") <= 1)
     suppressions = _suppressions_in_use(checkout)
     passing = PassingCode(checkout)

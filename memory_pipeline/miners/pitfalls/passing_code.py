@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 
 from memory_pipeline.miners.pitfalls.advice import Met, votes, witnesses
-from memory_pipeline.repo.tree import Checkout
+from memory_pipeline.repo.checkout import Checkout
 from memory_pipeline.text.ids import line_hash
 from memory_pipeline.text.phrasing import is_plain
 
@@ -30,7 +30,7 @@ class PassingCode:
         return None
 
     def _new_calls(self, met: Met) -> list[str]:
-        path = self._checkout.resolve(met.failure.file)
+        path = self._checkout.tree.resolve(met.failure.file)
         calls = self._calls(path) if path else {}
         written = (call for line in met.failure.mended_lines for call in calls.get(line, ()))
         return [call for call in written if call not in met.failure.detail]

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from posixpath import basename, dirname, splitext
 
 from memory_pipeline.miners.pitfalls.advice import Advice, Met, grouped, votes, witnesses
-from memory_pipeline.repo.tree import Checkout
+from memory_pipeline.repo.checkout import Checkout
 from memory_pipeline.text.phrasing import is_plain, listed_as_code
 
 _NAMES_SHOWN = 4
@@ -13,8 +13,10 @@ _OFTEN = 3
 
 def advise_on_paths(evidence: Sequence[Met], checkout: Checkout) -> Iterator[Advice]:
     plain = [met for met in evidence if is_plain(met.subject)]
-    yield from _wrong_working_folder([met for met in plain if checkout.holds(met.subject)], checkout)
-    missing = [met for met in plain if not checkout.holds(met.subject) and not _written_from_elsewhere(met, checkout)]
+    yield from _wrong_working_folder([met for met in plain if checkout.tree.holds(met.subject)], checkout)
+    missing = [
+        met for met in plain if not checkout.tree.holds(met.subject) and not _written_from_elsewhere(met, checkout)
+    ]
     # Build output and private files are missing from one checkout and present in the next.
     ignored = checkout.ignored({met.subject for met in missing})
     missing = [met for met in missing if met.subject not in ignored]
@@ -33,7 +35,7 @@ def advise_on_paths(evidence: Sequence[Met], checkout: Checkout) -> Iterator[Adv
 def advise_on_ignored(evidence: Sequence[Met], checkout: Checkout) -> Iterator[Advice]:
     by_path = grouped((met for met in evidence if is_plain(met.subject)), lambda met: met.subject)
     for path in sorted(checkout.ignored(by_path) & by_path.keys()):
-        if path in checkout.folders:
+        if path in checkout.tree.folders:
             text = (
                 f"`{path}/` is in `.gitignore` although some files in it are tracked, so `git add` refuses its paths: "
                 "stage changes to the tracked ones with `git add -u`, and leave new ones out of commits."
@@ -47,17 +49,17 @@ def _written_from_elsewhere(met: Met, checkout: Checkout) -> bool:
     """Whether a command named a real file by a path that starts in some subfolder."""
     if met.failure.file != met.subject:
         return False
-    return checkout.holds(f"{met.failure.folder}/{met.subject}") or checkout.resolve(met.subject) is not None
+    return checkout.tree.holds(f"{met.failure.folder}/{met.subject}") or checkout.tree.resolve(met.subject) is not None
 
 
 def _first_missing(path: str, checkout: Checkout) -> str:
-    while dirname(path) not in checkout.folders:
+    while dirname(path) and dirname(path) not in checkout.tree.folders:
         path = dirname(path)
     return path
 
 
 def _opened(met: Met, checkout: Checkout) -> list[str]:
-    return [path for path in met.failure.opened if path in checkout.files and is_plain(path)]
+    return [path for path in met.failure.opened if path in checkout.tree.files and is_plain(path)]
 
 
 def _place(folder: str) -> str:
@@ -68,7 +70,7 @@ def _missing_folder(folder: str, tries: list[Met], checkout: Checkout) -> Iterat
     def namesakes(met: Met) -> list[str]:
         name = basename(met.subject)
         opened = [path for path in _opened(met, checkout) if basename(path) == name]
-        return opened or [path for path in checkout.named(name) if dirname(path) == dirname(folder)]
+        return opened or [path for path in checkout.tree.files_ending_in(name) if dirname(path) == dirname(folder)]
 
     homes = votes(tries, lambda met: map(dirname, namesakes(met)))
     if homes and homes[0][0].endswith(f"/{folder}"):  # The folder is there, and was named from inside its parent.
@@ -136,7 +138,7 @@ def _wrong_working_folder(evidence: Sequence[Met], checkout: Checkout) -> Iterat
     strayed = [
         met
         for met in evidence
-        if met.failure.file == met.subject and met.failure.folder and met.failure.folder in checkout.folders
+        if met.failure.file == met.subject and met.failure.folder and met.failure.folder in checkout.tree.folders
     ]
     if strayed:
         usual, count = votes(strayed, lambda met: [met.failure.folder])[0]

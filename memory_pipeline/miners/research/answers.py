@@ -8,7 +8,7 @@ from posixpath import basename
 from memory_pipeline.miners.research.documents import PROSE, best_answer, mention_pattern
 from memory_pipeline.miners.research.phrases import key_of
 from memory_pipeline.miners.research.topics import Inquiry, Topic
-from memory_pipeline.repo.tree import Checkout
+from memory_pipeline.repo.checkout import Checkout
 from memory_pipeline.text.phrasing import TEST_FILE, is_plain
 
 _FILES, _CANDIDATES = 3, 12
@@ -33,7 +33,7 @@ def code_files(topic: Topic, times_opened: Counter[str], checkout: Checkout) -> 
     about_tests = bool(terms & {"test", "spec", "fixtur"})
     scores = {}
     for path, share in shares_opened(topic.members).items():
-        is_code = path in checkout.files and not path.endswith(PROSE) and not _NOT_CODE.search(path)
+        is_code = path in checkout.tree.files and not path.endswith(PROSE) and not _NOT_CODE.search(path)
         if is_code and is_plain(path) and (about_tests or not TEST_FILE.search(path)):
             in_name = len(terms.intersection(key_of(path).split())) / len(terms)
             scores[path] = share * (here[path] / (times_opened[path] + 2)) ** 0.5 * (1 + in_name), in_name
@@ -46,7 +46,7 @@ def code_files(topic: Topic, times_opened: Counter[str], checkout: Checkout) -> 
     ]
     chosen = [path for path in relevant[:_FILES] if scores[path][0] * 3 >= scores[relevant[0]][0]]
     # Files move. A folder named after the subject is where they went if none of those read lies in it.
-    named = (folder for folder in checkout.folders if key_of(basename(folder)) == topic.key)
+    named = (folder for folder in checkout.tree.folders if key_of(basename(folder)) == topic.key)
     homes = [folder for folder in named if is_plain(folder) and not _NOT_CODE.search(folder)]
     if chosen and len(homes) == 1 and not any(path.startswith(f"{homes[0]}/") for path in chosen):
         return [f"{homes[0]}/", *chosen][:_FILES]

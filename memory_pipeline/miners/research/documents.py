@@ -9,7 +9,7 @@ from itertools import islice
 from posixpath import basename, dirname, splitext
 
 from memory_pipeline.miners.research.phrases import key_of
-from memory_pipeline.repo.tree import Checkout
+from memory_pipeline.repo.checkout import Checkout
 from memory_pipeline.text.phrasing import is_plain
 from memory_pipeline.text.words import STOP_WORDS
 
@@ -69,7 +69,7 @@ class Document:
 
 class Library:
     def __init__(self, checkout: Checkout) -> None:
-        paths = [path for path in checkout.files if path.endswith(PROSE) and not _NOT_DOCUMENTATION.search(path)]
+        paths = [path for path in checkout.tree.files if path.endswith(PROSE) and not _NOT_DOCUMENTATION.search(path)]
         shallowest = sorted(filter(is_plain, paths), key=lambda path: (path.count("/"), path))[:_MAX_DOCUMENTS]
         self.documents = {path: Document(path, text) for path in shallowest if (text := checkout.text(path))}
         self._headed: dict[str, Counter[str]] = defaultdict(Counter)

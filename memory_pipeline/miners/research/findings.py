@@ -6,7 +6,7 @@ from memory_pipeline.miners.research.documents import mention_pattern
 from memory_pipeline.miners.research.tier import Asked, Excerpt, Researcher, TopicAnswer, TopicCase
 from memory_pipeline.miners.research.topics import Inquiry, Topic
 from memory_pipeline.models.tiers import Done
-from memory_pipeline.repo.tree import Checkout
+from memory_pipeline.repo.checkout import Checkout
 from memory_pipeline.store.database import Database
 from memory_pipeline.store.tables.research import ResearchFinding
 from memory_pipeline.text.ids import content_id
@@ -33,7 +33,7 @@ def ask(researcher: Researcher, dossiers: Sequence[Dossier], checkout: Checkout,
                 subject=topic.subject,
                 asked=[_asked(member, db) for member in shown],
                 documents=[_excerpt(path, topic.key, checkout) for path in documents],
-                code=[_excerpt(path, topic.key, checkout) for path in code if path in checkout.files],
+                code=[_excerpt(path, topic.key, checkout) for path in code if path in checkout.tree.files],
             )
     results = researcher(list(cases.values())) if cases else []
     pairs = zip(cases.items(), results, strict=True)

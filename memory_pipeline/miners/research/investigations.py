@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from memory_pipeline.miners.research.phrases import prominent_phrases
+from memory_pipeline.repo.names import file_names
 from memory_pipeline.store.tables.research import Investigation, Origin
 from memory_pipeline.store.tables.sessions import Action, Via
 from memory_pipeline.text.sentences import sentences
@@ -35,7 +36,6 @@ _NO_ANSWER = re.compile(
     r"(?i)(?:could ?n[o']t|unable to|did ?n[o']t|cannot|can't) (?:find|locate|determine|access)"
     r"|agent launched|API Error|no (?:results|matches|such)|找不到"
 )
-_FILE_NAME = re.compile(r"(?<![\w./@-])[\w./@-]{2,200}\.[A-Za-z]{1,5}\b", re.ASCII)
 _LEAST_LOOKS, _LEAST_ANSWER = 3, 150
 _MAX_QUESTION, _MAX_DETAILS, _MAX_FILES, _MAX_SCANNED = 300, 14, 30, 12_000
 
@@ -99,7 +99,7 @@ def _investigation(
     session_id: str, asking: Said, origin: Origin, title: str, question: str, details: list[str], answer: Said | None
 ) -> Investigation:
     answer_text = answer.text[:_MAX_SCANNED] if answer else ""
-    named = _FILE_NAME.findall(f"{answer_text}\n{asking.text[:_MAX_SCANNED]}")
+    named = file_names(f"{answer_text}\n{asking.text[:_MAX_SCANNED]}")
     return Investigation(
         session_id=session_id,
         message_id=asking.message_id,

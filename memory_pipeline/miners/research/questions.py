@@ -12,7 +12,8 @@ from memory_pipeline.miners.research.phrases import TITLE
 from memory_pipeline.miners.research.pointers import pointer_shards
 from memory_pipeline.miners.research.topics import Inquiry, Topic, find_topics
 from memory_pipeline.miners.steps import pending_batches
-from memory_pipeline.repo.tree import Checkout
+from memory_pipeline.repo.checkout import Checkout
+from memory_pipeline.repo.listing import listed_tree
 from memory_pipeline.stage import Outcome, StageContext
 from memory_pipeline.store.database import Database
 from memory_pipeline.store.tables.memories import Shard
@@ -28,7 +29,7 @@ def mine_research(context: StageContext) -> Outcome:
         found = _investigations(db, batch)
         with context.finishing(_STAGE, _VERSION, batch):
             db.replace(Investigation, found, "session_id IN (SELECT unnest(?))", [batch])
-    checkout = Checkout(context.project.root, db)
+    checkout = Checkout(context.project.root, listed_tree(db))
     library = Library(checkout)
     inquiries = _inquiries(context, checkout)
     topics = find_topics(inquiries, checkout, db)
@@ -96,7 +97,7 @@ def _inquiries(context: StageContext, checkout: Checkout) -> list[Inquiry]:
     for row in rows:
         witness_id, person, calls, files = (row.pop(name) for name in ("witness_id", "person", "calls", "files"))
         found = Investigation(**row)
-        paths = dict.fromkeys([*found.read, *(files or ()), *filter(None, map(checkout.resolve, found.named))])
+        paths = dict.fromkeys([*found.read, *(files or ()), *filter(None, map(checkout.tree.resolve, found.named))])
         inquiries.append(Inquiry(found, witness_id, person, list(paths)[:_MAX_PATHS], calls or found.effort))
     return inquiries
 

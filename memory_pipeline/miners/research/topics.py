@@ -8,7 +8,7 @@ from functools import cached_property
 from posixpath import basename, splitext
 
 from memory_pipeline.miners.research.phrases import LEAD, TITLE, is_identifier, key_of
-from memory_pipeline.repo.tree import Checkout
+from memory_pipeline.repo.checkout import Checkout
 from memory_pipeline.store.database import Database
 from memory_pipeline.store.tables.research import Investigation
 from memory_pipeline.text.clustering import cluster
@@ -65,7 +65,7 @@ def _witnesses(members: Sequence[Inquiry]) -> int:
 
 
 def _by_phrase(inquiries: Sequence[Inquiry], checkout: Checkout) -> list[Topic]:
-    names_in_repository = {key_of(splitext(basename(path))[0]) for path in checkout.files | checkout.folders}
+    names_in_repository = {key_of(splitext(basename(path))[0]) for path in checkout.tree.files | checkout.tree.folders}
     title = re.search(r"(?m)^# +(.{1,60})", checkout.text("README.md"))
     project_names = {key_of(checkout.root.name), key_of(title[1]) if title else ""}
     holders = defaultdict(list)

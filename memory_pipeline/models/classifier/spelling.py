@@ -4,7 +4,8 @@ import re
 from collections.abc import Container, Iterator, Sequence
 from string import ascii_lowercase
 
-from memory_pipeline.repo.tree import Checkout
+from memory_pipeline.repo.checkout import Checkout
+from memory_pipeline.repo.listing import listed_tree
 from memory_pipeline.stage import StageContext
 from memory_pipeline.store.tables.memories import Memory
 from memory_pipeline.text.encoder import vocabulary
@@ -64,4 +65,4 @@ def _in_use(context: StageContext, words: list[str]) -> set[str]:
         """SELECT DISTINCT unnest(regexp_extract_all(lower(text), ?)) FROM messages WHERE author = 'agent'""",
         [rf"\b(?:{any_of})\b"],
     )
-    return {*written, *Checkout(context.project.root, context.db).matches(any_of)}
+    return {*written, *Checkout(context.project.root, listed_tree(context.db)).matches(any_of)}

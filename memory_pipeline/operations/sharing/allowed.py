@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 from msgspec.structs import replace
 
 from memory_pipeline.miners.pitfalls.signatures import Fault, faults
+from memory_pipeline.repo.tree import Tree
 from memory_pipeline.store.tables.sessions import Message, ToolCall
 from memory_pipeline.text.programs import head, only_looks
 from memory_pipeline.text.shell import Command, commands
-from memory_pipeline.transcripts.paths import TrackedFiles
 from memory_pipeline.transcripts.recording.tools import describe
 
 LEFT_OUT = "[…]"
@@ -36,7 +36,7 @@ _FAULT_WORDS = frozenset(
 )
 
 
-def allowed(events: list[Message | ToolCall], tracked: TrackedFiles) -> list[Message | ToolCall]:
+def allowed(events: list[Message | ToolCall], tracked: Tree) -> list[Message | ToolCall]:
     """The same events in the same order, holding only what may leave."""
     calls = {id(event): _call(event, tracked) for event in events if isinstance(event, ToolCall)}
     by_result = {event.result_message_id: event for event in events if isinstance(event, ToolCall)}
@@ -91,7 +91,7 @@ def _is_command(call: ToolCall) -> bool:
     return call.action == "shell" or describe(call.tool, {}).is_command
 
 
-def _call(call: ToolCall, tracked: TrackedFiles) -> ToolCall:
+def _call(call: ToolCall, tracked: Tree) -> ToolCall:
     if not _is_command(call):
         is_title_or_pattern = call.action in ("search", "delegate") and "\n" not in call.argument
         return replace(call, argument=call.argument if is_title_or_pattern else "")
@@ -100,8 +100,7 @@ def _call(call: ToolCall, tracked: TrackedFiles) -> ToolCall:
     paths = [
         path
         for path in call.paths
-        if _is_tracked(path, tracked)
-        or (_NAME.fullmatch(path) and (not unsure or path.rpartition("/")[0] in tracked.folders))
+        if tracked.holds(path) or (_NAME.fullmatch(path) and (not unsure or path.rpartition("/")[0] in tracked.folders))
     ]
     pieces, folder = [], ""
     for command in commands(_opening(call.argument)):
@@ -124,7 +123,7 @@ def _opening(script: str) -> str:
     return "\n".join(lines[: next(opens, None)])
 
 
-def _words(command: Command, paths: list[str], tracked: TrackedFiles, *, is_search: bool) -> Iterator[str]:
+def _words(command: Command, paths: list[str], tracked: Tree, *, is_search: bool) -> Iterator[str]:
     for name, _, value in (setting.partition("=") for setting in command.env):
         yield f"{name}={value if _SWITCH.fullmatch(value) else LEFT_OUT}"
     yield command.words[0] if _NAME.fullmatch(command.words[0]) else LEFT_OUT
@@ -148,7 +147,7 @@ def _words(command: Command, paths: list[str], tracked: TrackedFiles, *, is_sear
         yield f"> {file if _NAME.fullmatch(file) else LEFT_OUT}"
 
 
-def _error(output: str, call: ToolCall, sent: ToolCall, tracked: TrackedFiles) -> str:
+def _error(output: str, call: ToolCall, sent: ToolCall, tracked: Tree) -> str:
     """The lines in which miners see a fault, with only the fault's name, files and the usual words of such lines."""
     if call.action in ("delegate", "web", "other"):
         return ""
@@ -191,16 +190,12 @@ def _shows_files(command: Command) -> bool:
     return command.words[0] in ("source", ".") or (only_looks(command) and not silent)
 
 
-def _is_file(word: str, folder: str, paths: list[str], tracked: TrackedFiles) -> bool:
+def _is_file(word: str, folder: str, paths: list[str], tracked: Tree) -> bool:
     path = word.removeprefix("./").rstrip("/")
     ends = [path, f"{folder}/{path}"]
     if path.startswith("/"):
         ends += [path[slash.end() :] for slash in re.finditer("/", path)]
-    return word in (".", "./...") or any(end in paths or _is_tracked(end, tracked) for end in ends)
-
-
-def _is_tracked(path: str, tracked: TrackedFiles) -> bool:
-    return path in tracked.files or path in tracked.folders
+    return word in (".", "./...") or any(end in paths or tracked.holds(end) for end in ends)
 
 
 def _once(pieces: Iterable[str]) -> Iterator[str]:

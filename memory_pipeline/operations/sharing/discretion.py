@@ -8,8 +8,9 @@ from collections import Counter
 from functools import cache
 from pathlib import Path
 
+from memory_pipeline.repo.checkout import Checkout
 from memory_pipeline.repo.git import git
-from memory_pipeline.repo.tree import Checkout
+from memory_pipeline.repo.listing import listed_tree
 from memory_pipeline.store.database import Database
 from memory_pipeline.store.tables.memories import Memory
 from memory_pipeline.text.encoder import Vectors, embed
@@ -50,7 +51,7 @@ _LEAST_LIKENESS, _CLEAR_LIKENESS = 0.4, 0.55
 
 class Discretion:
     def __init__(self, root: Path, db: Database) -> None:
-        self._db, self._checkout = db, Checkout(root, db)
+        self._db, self._checkout = db, Checkout(root, listed_tree(db))
         authors = git(root, "log", "--max-count=5000", "--format=%aN", check=False).splitlines()
         people = {*authors, *db.column("SELECT DISTINCT person FROM sessions")} - {"unknown", "root"}
         self._people = {name.casefold() for name in people if name}

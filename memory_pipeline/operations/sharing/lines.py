@@ -5,16 +5,16 @@ from datetime import datetime
 import msgspec
 
 from memory_pipeline.operations.sharing.allowed import allowed
+from memory_pipeline.repo.tree import Tree
 from memory_pipeline.store.forgotten import Forgotten
 from memory_pipeline.store.tables.sessions import Message, ToolCall
-from memory_pipeline.transcripts.paths import TrackedFiles
 from memory_pipeline.transcripts.readers.neutral import FORMAT, Line
 from memory_pipeline.transcripts.reading.transcript import SessionRows
 
 _ENCODER, _DECODER = msgspec.json.Encoder(), msgspec.json.Decoder(Line)
 
 
-def as_neutral(rows: SessionRows, person: str, tracked: TrackedFiles) -> bytes:
+def as_neutral(rows: SessionRows, person: str, tracked: Tree) -> bytes:
     session = rows.session
     head = Line(
         type="session",

@@ -13,13 +13,14 @@ from memory_pipeline.operations.sharing.book import Book, Copy, Kinship, Transcr
 from memory_pipeline.operations.sharing.lines import as_neutral, events
 from memory_pipeline.project import Project
 from memory_pipeline.repo.git import git
+from memory_pipeline.repo.tree import tracked_tree
 from memory_pipeline.store.forgotten import Forgotten
 from memory_pipeline.text.ids import content_id
 from memory_pipeline.text.words import shortened
 from memory_pipeline.transcripts.finding.claims import Claim
 from memory_pipeline.transcripts.finding.discovery import own_sources
 from memory_pipeline.transcripts.finding.scope import Scope, Standing
-from memory_pipeline.transcripts.paths import TrackedFiles, account
+from memory_pipeline.transcripts.paths import account
 from memory_pipeline.transcripts.reading.transcript import Rules, SessionRows, fingerprint
 from memory_pipeline.transcripts.reading.workers import read_all
 from memory_pipeline.transcripts.source import Source
@@ -44,7 +45,7 @@ class OwnSessions:
         self.problems: list[str] = []
         self._names = (self.person, home, git(root, "config", "user.email", check=False))
         self._book = book
-        tracked = TrackedFiles.of(git(root, "ls-files", "-z").split("\0"))
+        tracked = tracked_tree(root)
         self._rules = Rules(Scope(root, tracked), forgotten)
         self._parcels: dict[tuple[str, str], Parcel] = {}
         self._sources = {s.location: s for s in own_sources(project) if not _is_committed(s)}

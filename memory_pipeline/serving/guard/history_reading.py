@@ -1,10 +1,10 @@
 """Asks git for what `history` caches."""
 
 from memory_pipeline.repo import worktree as checkout
+from memory_pipeline.repo.blobs import read_blobs
 from memory_pipeline.repo.git import git, git_bytes
 from memory_pipeline.serving.guard.entries import encode_hunks
 from memory_pipeline.serving.guard.lines import text_difference
-from memory_pipeline.serving.guard.patches import read_blobs
 from memory_pipeline.serving.hook_log import redacted
 
 _MOST_COMMITS = 1000

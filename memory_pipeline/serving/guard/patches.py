@@ -81,19 +81,6 @@ def changed_files(root: Root, pairs: list[tuple[str, str]]) -> list[list[FilePat
     return found
 
 
-def read_blobs(root: Root, blobs: Iterable[bytes]) -> dict[bytes, bytes]:
-    """The content of each blob. The empty name, and a blob that this clone lacks, give empty content."""
-    names = sorted(set(blobs) - {b""})
-    output = git_bytes(root, "cat-file", "--batch", stdin=b"\n".join(names)) if names else b""
-    contents, position = {b"": b""}, 0
-    for name in names:
-        start = output.index(b"\n", position) + 1
-        size = output[position : start - 1].rpartition(b" ")[2]
-        contents[name] = output[start : start + int(size)] if size.isdigit() else b""
-        position = start + int(size) + 1 if size.isdigit() else start
-    return contents
-
-
 def _path(field: bytes) -> str:
     unquoted = codecs.escape_decode(field[1:-1])[0] if field.startswith(b'"') else field
     return str(unquoted, "utf-8", "replace")

@@ -3,9 +3,9 @@
 Hooks run this, so the arithmetic is plain Python over a few hundred numbers.
 """
 
-import re
 from itertools import pairwise
 
+from memory_pipeline.repo.names import code_like
 from memory_pipeline.serving.recall.snapshot import Snapshot, marks
 from memory_pipeline.text.words import STOP_WORDS, is_unspaced, stem, words
 
@@ -15,14 +15,13 @@ RARE_WORD_LENGTH = 250
 
 Lexicon = dict[str, tuple[bytes | None, str]]
 
-_TOKEN = re.compile(r"[A-Za-z_]\w*(?:\.[a-z]{1,5}\b)?", re.ASCII)
 _CHINESE_PARTICLES = frozenset("的了是在要我你妳怎麼么嗎吗呢吧什請请這这那個个們们也都就和與与或該该把幫帮")
 
 
 class Features:
     def __init__(self, text: str, lexicon: Lexicon) -> None:
         """`lexicon` must hold what is known of `phrases(text)`."""
-        self.names = names_in(text)
+        self.names = code_like(text)
         self.terms = terms_of(text)
         self.unknown = {term for term in self.terms if term not in lexicon or not lexicon[term][0]}
         self.topics: dict[str, int] = {}
@@ -51,18 +50,9 @@ def phrases(text: str) -> set[str]:
     return {*stems, *map(" ".join, pairwise(stems)), *map(" ".join, pairwise(content))}
 
 
-def names_in(text: str) -> set[str]:
-    """The words that can only be code: `parseHeader`, `max_retries`, `setup.py`."""
-    return {token for token in _TOKEN.findall(text) if len(token) > 4 and _is_code(token)}
-
-
 def signs(vector: list[int]) -> bytes:
     """One bit for each number. Two vectors that point the same way differ in few."""
     return int("".join(["1" if value > 0 else "0" for value in vector]), 2).to_bytes(DIMENSIONS // 8)
-
-
-def _is_code(token: str) -> bool:
-    return "_" in token or "." in token or not (token[1:].islower() or token.isupper())
 
 
 def _carries_meaning(word: str) -> bool:

@@ -1,11 +1,12 @@
 """Entire checkpoints, on their branch or under their refs. Each repeats its session so far; the longest is read."""
 
+import io
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
-from memory_pipeline.repo.blobs import GitBlobs, blob_sizes, read_blob
+from memory_pipeline.repo.blobs import blob_sizes, read_blobs
 from memory_pipeline.repo.git import git_bytes
 from memory_pipeline.transcripts.content import parsed
 from memory_pipeline.transcripts.limits import MIB
@@ -24,16 +25,28 @@ class _Copy(NamedTuple):
     metadata: str
 
 
+class GitBlobs(NamedTuple):
+    """A file that is stored in one or more pieces."""
+
+    repository: str
+    blobs: tuple[str, ...]
+
+    def open(self) -> IO[bytes]:
+        pieces = read_blobs(self.repository, self.blobs, offline=True)
+        if not pieces.keys() >= set(self.blobs):
+            raise OSError("git could not give its content; `git fetch` may bring it")
+        return io.BytesIO(b"".join(pieces[blob] for blob in self.blobs))
+
+
 def checkpoints(repository: str, tips: list[str]) -> list[Source]:
     """One source for each session, and each subagent, that the commits in `tips` hold."""
     copies = list(_copies(repository, tips))
     sizes = blob_sizes(repository, sorted({blob for c in copies for blob in (c.metadata, *c.blobs) if blob}))
+    metadata = read_blobs(repository, (c.metadata for c in copies if sizes.get(c.metadata, MIB) < MIB), offline=True)
     of_session: dict[str, list[Source]] = defaultdict(list)
     for copy in copies:
         blobs = copy.blobs
-        described = (
-            parsed(read_blob(repository, copy.metadata), dict) if 0 < sizes.get(copy.metadata, 0) < MIB else None
-        )
+        described = parsed(metadata[copy.metadata], dict) if metadata[copy.metadata] else None
         session_id = str((described or {}).get("session_id") or "") or None
         name = session_id or copy.name
         size = sum(sizes[blob] for blob in blobs) if all(blob in sizes for blob in blobs) else 0

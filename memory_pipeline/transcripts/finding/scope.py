@@ -6,10 +6,13 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import IntEnum
 from functools import cached_property
+from pathlib import Path
 
 from memory_pipeline import locations
-from memory_pipeline.repo.git import git, git_bytes, is_partial_clone
-from memory_pipeline.transcripts.paths import TrackedFiles, normalise
+from memory_pipeline.repo.checkout import Checkout
+from memory_pipeline.repo.git import git, is_partial_clone
+from memory_pipeline.repo.tree import Tree
+from memory_pipeline.transcripts.paths import normalise
 
 _NEARLY_ALL = 0.8
 
@@ -70,7 +73,7 @@ class _Clone:
 @dataclass
 class Scope:
     root: str
-    tracked: TrackedFiles
+    tracked: Tree
     _clones: dict[str, _Clone] = field(default_factory=dict)
 
     def checkout(self, cwd: str) -> str | None:
@@ -161,16 +164,14 @@ class Scope:
         missing = {path for path in paths if not os.path.lexists(os.path.join(self.root, path))} - self.tracked.files
         if not missing or not (missing := missing - self._ever_tracked):
             return set()
-        asked = "\0".join(missing).encode(errors="replace")
-        ignored = git_bytes(self.root, "check-ignore", "-z", "--stdin", stdin=asked, check=False)
-        return missing - set(ignored.decode(errors="replace").split("\0"))
+        return missing - Checkout(Path(self.root), self.tracked).ignored(missing)
 
     @cached_property
     def _ever_tracked(self) -> frozenset[str]:
         if is_partial_clone(self.root):  # Git would fetch what it lacks.
             return frozenset()
         added = ("log", "--branches", "--remotes", "--format=", "--name-only", "--no-renames", "--diff-filter=A", "-z")
-        history = TrackedFiles.of(git(self.root, *added, check=False).split("\0"))
+        history = Tree(git(self.root, *added, check=False).split("\0"))
         return history.files | history.folders
 
     @cached_property

@@ -17,7 +17,7 @@ from memory_pipeline.transcripts import limits, readers
 from memory_pipeline.transcripts.content import Content
 from memory_pipeline.transcripts.finding.claims import Claim
 from memory_pipeline.transcripts.finding.scope import Evidence, Scope, Standing, is_under
-from memory_pipeline.transcripts.paths import Checkouts, absolute, account, endings, likely_folder, normalise
+from memory_pipeline.transcripts.paths import Checkouts, absolute, account, answers, endings, likely_folder, normalise
 from memory_pipeline.transcripts.reading.forgotten_copies import without_forgotten
 from memory_pipeline.transcripts.recording.repeats import demote_repeats
 from memory_pipeline.transcripts.recording.session import Call, Recording, Traces
@@ -79,7 +79,7 @@ def _reading(source: Source, rules: Rules) -> Reading:
     except Exception as error:
         row.problems = [f"the reader failed with {type(error).__name__}, which is a bug in memory-pipeline"]
     row.sessions = len(sessions)
-    lookup = PathLookup(location=source.location, asked=sorted(asked), answers=rules.scope.tracked.answers(asked))
+    lookup = PathLookup(location=source.location, asked=sorted(asked), answers=answers(rules.scope.tracked, asked))
     return Reading(row, sessions, lookup, claims)
 
 

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
+from memory_pipeline.repo.blobs import read_blobs
 from memory_pipeline.serving.guard.generated import is_generated_path
 from memory_pipeline.serving.guard.lines import squashed
-from memory_pipeline.serving.guard.patches import FilePatch, Root, changed_files, commit_patches, read_blobs
+from memory_pipeline.serving.guard.patches import FilePatch, Root, changed_files, commit_patches
 from memory_pipeline.serving.guard.scan.commits import Commit
 from memory_pipeline.serving.guard.scan.delta import Delta, Hunk, Undoing, net, undoing
 

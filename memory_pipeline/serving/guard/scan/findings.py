@@ -8,11 +8,11 @@ from pathlib import Path
 
 from memory_pipeline.errors import UserError
 from memory_pipeline.files import write_whole
+from memory_pipeline.repo.blobs import read_blobs
 from memory_pipeline.repo.git import git_bytes
 from memory_pipeline.repo.worktree import inside
 from memory_pipeline.serving.guard.generated import is_generated_text
 from memory_pipeline.serving.guard.lines import squashed
-from memory_pipeline.serving.guard.patches import read_blobs
 from memory_pipeline.serving.guard.scan.candidates import Candidate, Walk
 from memory_pipeline.serving.guard.scan.commits import Commit, load_commits
 from memory_pipeline.serving.guard.scan.declarations import is_declared
