@@ -6,6 +6,7 @@ import typer
 
 from memory_pipeline.cli.main import app
 from memory_pipeline.store.schema import all_tables
+from memory_pipeline.store.views import VIEWS
 
 DOCS = Path(__file__).parent.parent / "docs"
 NOTICE = "<!-- Written by scripts/write_reference.py. Change the code, then run `make docs`. -->"
@@ -19,13 +20,25 @@ def commands_page():
 
 
 def columns_page():
-    lines = ["# Tables and columns", "", NOTICE, "", "Keys are in bold. Times are UTC."]
-    for table in all_tables().values():
-        lines += ["", f"## {table.name}", "", table.grain, "", "| Column | Type | Meaning |", "| --- | --- | --- |"]
-        for column in table.columns:
-            name = f"**`{column.name}`**" if column.name in table.key else f"`{column.name}`"
-            lines.append(f"| {name} | {column.sql_type} | {column.description.replace('|', '&#124;')} |")
+    tables = all_tables().values()
+    lines = ["# Tables and columns", "", NOTICE, ""]
+    lines.append("Keys are in bold. Times are UTC. The warehouse holds these descriptions too, as DuckDB comments.")
+    for table in tables:
+        lines += _section(table.name, table.comment, table.columns, table.key) if table.public else []
+    for view in VIEWS:
+        lines += _section(view.name, f"A view. {view.comment}", view.columns)
+    lines += ["", "## Working tables", "", "Any release may change these. `FROM duckdb_columns()` describes them.", ""]
+    lines += ["| Table | A row is |", "| --- | --- |"]
+    lines += [f"| `{table.name}` | {table.grain} |" for table in tables if not table.public]
     return "\n".join(lines) + "\n"
+
+
+def _section(title, summary, columns, key=()):
+    lines = ["", f"## {title}", "", summary, "", "| Column | Type | Meaning |", "| --- | --- | --- |"]
+    for column in columns:
+        name = f"**`{column.name}`**" if column.name in key else f"`{column.name}`"
+        lines.append(f"| {name} | {column.sql_type} | {column.description.replace('|', '&#124;')} |")
+    return lines
 
 
 def _commands(command, name, parent):

@@ -1,11 +1,14 @@
 """Commands that show what was mined."""
 
+import sys
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
+from itertools import chain
 from typing import Annotated
 
 import typer
 
-from memory_pipeline.cli.output import JsonOption, print_json, print_rows, say
+from memory_pipeline.cli.output import JsonOption, print_json, print_rows, printable, say
 from memory_pipeline.project import Project
 
 app = typer.Typer()
@@ -81,8 +84,32 @@ def show(
 def sql(
     query: Annotated[str, typer.Argument(help="One read-only DuckDB query, such as `SHOW TABLES`.")],
     as_json: JsonOption = False,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV with a header. Lists and maps are JSON.")] = False,
 ) -> None:
     """Query the warehouse. Works while a run is going."""
-    from memory_pipeline.memories.querying import query_memory
+    from memory_pipeline.memories.querying import query_memory, queryable
+    from memory_pipeline.store.queries import column_names, executed
 
-    print_rows(query_memory(Project.locate(), query), as_json=as_json)
+    if as_csv and as_json:
+        raise typer.BadParameter("Give --csv or --json, not both.")
+    if as_csv:
+        with queryable(Project.locate()) as project, executed(project, query) as result:
+            _print_csv(chain([column_names(result)], iter(result.fetchone, None)))
+    else:
+        print_rows(query_memory(Project.locate(), query), as_json=as_json)
+
+
+def _print_csv(rows: Iterable[Sequence[object]]) -> None:
+    """Exact and in UTF-8 for a file or a pipe. A terminal gets no control characters."""
+    import codecs
+    import csv
+
+    import msgspec
+
+    def cell(value: object) -> object:
+        if isinstance(value, list | tuple | dict | bool):
+            value = msgspec.json.encode(value, enc_hook=str).decode()
+        return printable(value) if is_terminal and isinstance(value, str) else value
+
+    is_terminal = sys.stdout.isatty()
+    csv.writer(codecs.getwriter("utf-8")(sys.stdout.buffer)).writerows(map(cell, row) for row in rows)

@@ -1,14 +1,16 @@
 """Brings a warehouse to the current format.
 
 A new warehouse is created from the table declarations. Changing a declaration therefore needs a migration here that
-does the same to older warehouses; the tests hold the two to the same result.
+does the same to older warehouses; the tests hold the two to the same result. Views and comments need no SQL here:
+they are made again from their declarations after the last migration.
 """
 
 from dataclasses import dataclass
 
 from memory_pipeline.errors import UserError
 from memory_pipeline.store.database import Database, sql_string
-from memory_pipeline.store.schema import all_tables
+from memory_pipeline.store.schema import Table, all_tables
+from memory_pipeline.store.views import VIEWS, View
 
 
 @dataclass(frozen=True)
@@ -18,7 +20,20 @@ class Migration:
 
 
 # Format 1 is the first. Each entry leads to the next number.
-MIGRATIONS: tuple[Migration, ...] = ()
+MIGRATIONS: tuple[Migration, ...] = (
+    Migration(
+        "token usage",
+        """ALTER TABLE sessions ADD COLUMN model VARCHAR;
+           ALTER TABLE sessions ADD COLUMN input_tokens BIGINT;
+           ALTER TABLE sessions ADD COLUMN cache_read_tokens BIGINT;
+           ALTER TABLE sessions ADD COLUMN cache_write_tokens BIGINT;
+           ALTER TABLE sessions ADD COLUMN output_tokens BIGINT;
+           ALTER TABLE sessions ADD COLUMN cost_usd DOUBLE;
+           CREATE TABLE token_usage (
+               session_id VARCHAR, reply_key VARCHAR, model VARCHAR, input_tokens BIGINT, cache_read_tokens BIGINT,
+               cache_write_tokens BIGINT, hour_cache_tokens BIGINT, output_tokens BIGINT)""",
+    ),
+)
 
 
 def current_version() -> int:
@@ -41,7 +56,8 @@ def stored_version(db: Database) -> int:
 def migrate(db: Database) -> None:
     version = stored_version(db)
     if version == 0:
-        _apply(db, current_version(), Migration("create", _create_everything()))
+        everything = ";".join(table.create_statement for table in all_tables().values())
+        _apply(db, current_version(), Migration("create", everything))
         return
     for number, migration in enumerate(MIGRATIONS[version - 1 :], start=version + 1):
         _apply(db, number, migration)
@@ -50,11 +66,19 @@ def migrate(db: Database) -> None:
 def _apply(db: Database, version: int, migration: Migration) -> None:
     with db.transaction():
         db.execute(migration.sql)
+        if version == current_version():  # Only now do the tables match their declarations.
+            db.execute(_views_and_comments())
         db.execute("INSERT INTO schema_migrations VALUES (?, ?)", [version, migration.name])
 
 
-def _create_everything() -> str:
-    statements = []
-    for table in all_tables().values():
-        statements += [table.create_statement, f"COMMENT ON TABLE {table.name} IS {sql_string(table.grain)}"]
-    return ";\n".join(statements)
+def _views_and_comments() -> str:
+    statements = [view.create_statement for view in VIEWS]
+    relations: list[Table | View] = [*all_tables().values(), *VIEWS]
+    for relation in relations:
+        kind = "VIEW" if isinstance(relation, View) else "TABLE"
+        statements.append(f"COMMENT ON {kind} {relation.name} IS {sql_string(relation.comment)}")
+        statements += (
+            f'COMMENT ON COLUMN {relation.name}."{column.name}" IS {sql_string(column.description)}'
+            for column in relation.columns
+        )
+    return ";".join(statements)

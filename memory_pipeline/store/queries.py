@@ -1,6 +1,8 @@
 """Runs a query that a person or an agent wrote."""
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import duckdb
@@ -8,14 +10,16 @@ import duckdb
 from memory_pipeline.errors import UserError
 from memory_pipeline.project import Project
 from memory_pipeline.store import warehouse
+from memory_pipeline.store.database import Parameters
 
 _READING = (duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN)
 
 
-def run_query(
-    project: Project, sql: str, limit: int | None = None, seconds: float | None = None
-) -> list[dict[str, Any]]:
-    """The rows of one read-only statement, which can reach nothing but the warehouse."""
+@contextmanager
+def executed(
+    project: Project, sql: str, parameters: Parameters = (), seconds: float | None = None
+) -> Iterator[duckdb.DuckDBPyConnection]:
+    """The result of one read-only statement, which can reach nothing but the warehouse."""
     with warehouse.reading(project) as db:
         timer = threading.Timer(seconds or 0, db.connection.interrupt)
         if seconds:
@@ -24,22 +28,28 @@ def run_query(
             statements = db.connection.extract_statements(sql)
             if len(statements) != 1 or statements[0].type not in _READING:
                 raise UserError("Give one query that only reads, such as `SELECT * FROM memories` or `SHOW TABLES`.")
-            result = db.connection.execute(sql)
-            names = _distinct([column[0] for column in result.description])
-            rows = result.fetchall() if limit is None else result.fetchmany(limit)
+            yield db.connection.execute(sql, parameters)
         except duckdb.InterruptException as error:
             raise UserError("The query was stopped before it finished. Ask for less.") from error
         except duckdb.Error as error:
             raise UserError(f"{error}\n`SHOW TABLES` lists the tables, and `DESCRIBE name` their columns.") from error
         finally:
             timer.cancel()
+
+
+def run_query(
+    project: Project, sql: str, limit: int | None = None, seconds: float | None = None
+) -> list[dict[str, Any]]:
+    with executed(project, sql, seconds=seconds) as result:
+        names = column_names(result)
+        rows = result.fetchall() if limit is None else result.fetchmany(limit)
     return [dict(zip(names, row, strict=True)) for row in rows]
 
 
-def _distinct(names: list[str]) -> list[str]:
+def column_names(result: duckdb.DuckDBPyConnection) -> list[str]:
     """A join often selects two columns of one name, and neither may be lost."""
     found: list[str] = []
-    for name in names:
-        candidates = (f"{name}_{number}" if number else name for number in range(len(names) + 1))
+    for name, *_ in result.description:
+        candidates = (f"{name}_{number}" if number else name for number in range(len(found) + 1))
         found.append(next(candidate for candidate in candidates if candidate not in found))
     return found

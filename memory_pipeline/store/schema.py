@@ -43,6 +43,10 @@ class Table:
     def grain(self) -> str:
         return " ".join((self.row_type.__doc__ or "").split())
 
+    @property
+    def comment(self) -> str:
+        return self.grain if self.public else f"Working table, which any release may change. {self.grain}"
+
     @cached_property
     def columns(self) -> tuple[Column, ...]:
         hints = typing.get_type_hints(self.row_type, include_extras=True)

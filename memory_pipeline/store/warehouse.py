@@ -53,12 +53,13 @@ def reading(project: Project) -> Iterator[Database]:
     if not project.warehouse.exists():
         if not project.working_warehouse.exists():
             raise UserError("Nothing has been mined for this repository yet. Start with `memory-pipeline run`.")
-        _republish(project)
+        with writing(project) as db:
+            publish(project, db)
     with _published(project) as db:
         if stored_version(db) == current_version():
             yield db
             return
-    _republish(project)
+    _migrate_published(project)
     with _published(project) as db:
         yield db
 
@@ -130,9 +131,14 @@ def _clear_leftovers(project: Project) -> None:
                 leftover.unlink()
 
 
-def _republish(project: Project) -> None:
-    with writing(project) as db:
-        publish(project, db)
+def _migrate_published(project: Project) -> None:
+    """Apart from the working copy, which may hold half a run or a failed check."""
+    with locked(project), replacing(project.warehouse) as scratch:
+        shutil.copyfile(project.warehouse, scratch)
+        with _connected(scratch, read_only=False) as db:
+            migrate(db)
+            db.execute("CHECKPOINT warehouse")
+        _log_of(project.warehouse).unlink(missing_ok=True)
 
 
 def _copy(source: Path, target: Path) -> None:

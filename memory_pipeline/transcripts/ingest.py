@@ -11,6 +11,7 @@ from memory_pipeline.store.database import Database
 from memory_pipeline.store.forgotten import Forgotten, load_forgotten, save_forgotten
 from memory_pipeline.store.tables.transcripts import Transcript
 from memory_pipeline.transcripts.archive import storing as archive
+from memory_pipeline.transcripts.archive.costs import update_costs
 from memory_pipeline.transcripts.finding.claims import Claim, doubt_notes, unconfirmed
 from memory_pipeline.transcripts.finding.discovery import find_sources, given_paths, places_searched
 from memory_pipeline.transcripts.finding.remote import is_url
@@ -52,6 +53,7 @@ def ingest(context: StageContext) -> Outcome:
             looked_at += [reading.transcript for reading in batch]
     aliases = (alias.partition("=") for alias in context.settings.aliases)
     archive.settle(db, forgotten, {other.strip(): name.strip() for other, _, name in aliases})
+    update_costs(db, context.settings.prices)
     sessions = db.value("SELECT count(*) FROM sessions")
     if not sessions and not (forgotten.sessions or forgotten.people):
         raise UserError(_nothing_found(context, sources))

@@ -18,7 +18,15 @@ _WHOLE_ID = 16
 _IDENTIFIER = re.compile(r"(?:_ids?|key|hash|digest|version|revision)$")
 _ROWS_AT_ONCE = 20_000
 # What was read from transcripts, which may be gone from the disk: text is cut out of these, and their rows stay.
-_ARCHIVE = {"sessions", "messages", "tool_calls", "session_copies", "session_authors", "inherited_events"}
+_ARCHIVE = {
+    "sessions",
+    "messages",
+    "tool_calls",
+    "session_copies",
+    "session_authors",
+    "inherited_events",
+    "token_usage",
+}
 _BOOKKEEPING = {"transcripts", "path_lookups", "schema_migrations"}
 # Paid for, and checked against its message's text before each use.
 _PER_MESSAGE = "model_results"
@@ -95,6 +103,9 @@ def _scrub_archive(db: Database, scrub: Scrub) -> set[str]:
         call.argument, call.paths = scrub(call.argument), [scrub(path) for path in call.paths]
     for session in sessions:
         session.cwd, session.branch = session.cwd and scrub(session.cwd), session.branch and scrub(session.branch)
+        session.model = session.model and scrub(session.model)
+    for model in db.column("SELECT DISTINCT model FROM token_usage"):
+        db.execute("UPDATE token_usage SET model = $2 WHERE model = $1 AND $1 <> $2", [model, scrub(model)])
     db.upsert(messages)
     db.upsert(calls)
     db.upsert(sessions)

@@ -39,6 +39,16 @@ class Session(Row, kw_only=True):
     branch: Annotated[str | None, "The git branch as last recorded"] = None
     transcript: Annotated[str, "Where it was read from"]
     revision: Annotated[str, "Changes whenever its messages or tool calls do"]
+    model: Annotated[str | None, "The model that wrote most of it, as the transcript names it"] = None
+    input_tokens: Annotated[int | None, "Tokens sent, apart from cached ones; null if the transcript has none"] = None
+    cache_read_tokens: Annotated[int | None, "Tokens read from the provider's cache"] = None
+    cache_write_tokens: Annotated[int | None, "Tokens written to that cache"] = None
+    output_tokens: Annotated[int | None, "Tokens received, reasoning included"] = None
+    cost_usd: Annotated[
+        float | None,
+        "An estimate: its tokens at list price, or null where a price is unknown. "
+        "Like the tokens, it leaves out its subagents' sessions and history that it copied",
+    ] = None
 
 
 @table("messages", "session_id", "message_id", public=True)

@@ -62,3 +62,17 @@ class InheritedEvent(Row, kw_only=True):
     position: Annotated[int, "Its place in the fork"]
     owner_session_id: Annotated[str, "The session that holds it"]
     event_key: Annotated[str, "What all its copies have in common"]
+
+
+@table("token_usage", "session_id", "reply_key")
+class TokenUsage(Row, kw_only=True):
+    """The tokens of one reply, in each session that holds a copy of it. All are 0 where only the model is known."""
+
+    session_id: Annotated[str, "The session"] = ""
+    reply_key: Annotated[str, "What all its copies have in common"] = ""
+    model: Annotated[str, "The model as the transcript names it, or empty"] = ""
+    input_tokens: Annotated[int, "Tokens sent, apart from cached ones"] = 0
+    cache_read_tokens: Annotated[int, "Tokens read from the provider's cache"] = 0
+    cache_write_tokens: Annotated[int, "Tokens written to that cache"] = 0
+    hour_cache_tokens: Annotated[int, "Those of them that were cached for an hour, which costs more"] = 0
+    output_tokens: Annotated[int, "Tokens received, reasoning included"] = 0

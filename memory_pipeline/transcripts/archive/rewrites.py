@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from memory_pipeline.store.database import Database
 from memory_pipeline.store.tables.sessions import Message, ToolCall
-from memory_pipeline.store.tables.transcripts import SessionCopy
+from memory_pipeline.store.tables.transcripts import SessionCopy, TokenUsage
 from memory_pipeline.text.ids import content_id
 from memory_pipeline.transcripts.reading.transcript import SessionRows
 from memory_pipeline.transcripts.recording.session import DERIVED
@@ -29,6 +29,8 @@ def keep_archived(db: Database, replacements: list[tuple[SessionRows, SessionCop
             is_lost = _loss_test(rows, old)
             if lost := {event.position for event in archived[old.session_id] if is_lost(event)}:
                 _merge(rows, archived[old.session_id], lost)
+                paid = db.select(TokenUsage, "WHERE session_id = ?", [old.session_id])
+                rows.usage = list({reply.reply_key: reply for reply in (*paid, *rows.usage)}.values())
 
 
 def _loss_test(rows: SessionRows, old: SessionCopy) -> Callable[[Event], bool]:

@@ -22,7 +22,7 @@ from memory_pipeline.transcripts.redaction import redact
 from memory_pipeline.transcripts.source import RULES_VERSION
 
 _AMONG = "session_id IN (SELECT unnest(?))"
-_TABLES = ("sessions", "messages", "tool_calls", "session_copies", "inherited_events")
+_TABLES = ("sessions", "messages", "tool_calls", "session_copies", "inherited_events", "token_usage")
 
 
 def store(db: Database, readings: Sequence[Reading], forgotten: Forgotten) -> set[str]:
@@ -54,6 +54,7 @@ def store(db: Database, readings: Sequence[Reading], forgotten: Forgotten) -> se
         db.insert([rows.copy for rows in best.values()])
         db.insert([message for rows in best.values() for message in rows.messages])
         db.insert([call for rows in best.values() for call in rows.tool_calls])
+        db.insert([reply for rows in best.values() for reply in rows.usage])
         db.upsert(list({(r.author.session_id, r.author.transcript): r.author for r in offered if r.author}.values()))
         # One more author can change whether a session was a bot's.
         vouched = db.select(SessionAuthor, f"WHERE {_AMONG}", [session_ids])

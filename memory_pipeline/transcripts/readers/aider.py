@@ -8,11 +8,14 @@ from memory_pipeline.text.ids import content_id
 from memory_pipeline.transcripts.content import Content
 from memory_pipeline.transcripts.recording import typed_text as prompts
 from memory_pipeline.transcripts.recording.session import Recording
+from memory_pipeline.transcripts.recording.usage import Tokens
 
 AGENT = "aider"
 _HEADING = re.compile(r"^# aider chat started at (\d{4}-\d\d-\d\d \d\d:\d\d:\d\d) *$", re.M)
 _QUESTION = re.compile(r"\(Y\)es/\(N\)o.{0,60}\[(?:Yes|No)\]: (\w*)$")
 _THINKING = re.compile(r"<(/?)thinking-content-\w+>")
+_MODEL = re.compile(r"(?:Main model|Models?): (\S+) with ")
+_COUNT = re.compile(r"(\d{1,9}(?:\.\d)?)(k?) (sent|received|cache hit|cache write)")
 _PROSE_COMMANDS = ("/ask", "/code", "/architect", "/context")
 
 
@@ -30,7 +33,7 @@ def _session(started: str, text: str) -> Recording:
     first_prompt = next((lines[0] for role, lines in turns if role == "user"), "")
     session = Recording(AGENT, f"aider-{re.sub(r'[^0-9]', '', started)}-{content_id(first_prompt, length=4)}")
     session.scope = session.session_id
-    reply = ""
+    reply = model = ""
     for role, lines in turns:
         session.record(None, started)
         if role == "user":
@@ -40,6 +43,11 @@ def _session(started: str, text: str) -> Recording:
             session.say("reply", reply)
         else:
             _notices(session, lines, _edits(reply))
+            for line in lines:
+                if named := _MODEL.match(line):
+                    model = named[1]
+                elif line.startswith("Tokens: "):
+                    session.spent(model, _tokens(line))
     return session
 
 
@@ -92,6 +100,12 @@ def _notices(session: Recording, lines: list[str], edits: dict[str, list[dict[st
             session.result(session.call("", "edit", {}), "\n".join(lines[number : number + 30]), failed=True)
         elif line.startswith("^C again") and session.events:
             session.say("interrupt", "^C")
+
+
+def _tokens(line: str) -> Tokens:
+    """Aider rounds them, as in `Tokens: 3.2k sent, 21 received.`"""
+    given = {what: round(float(number) * (1000 if k else 1)) for number, k, what in _COUNT.findall(line)}
+    return Tokens(*(given.get(what, 0) for what in ("sent", "received", "cache hit", "cache write")))
 
 
 def _edits(reply: str) -> dict[str, list[dict[str, str]]]:

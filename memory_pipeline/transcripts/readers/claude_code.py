@@ -10,6 +10,7 @@ from memory_pipeline.transcripts.readers.claude_code_records import Attachment, 
 from memory_pipeline.transcripts.recording import typed_text as prompts
 from memory_pipeline.transcripts.recording.session import Call, Recording, parse_time
 from memory_pipeline.transcripts.recording.tools import strings_in, text_of
+from memory_pipeline.transcripts.recording.usage import Tokens, counts
 
 AGENT = "claude-code"
 _BOOKKEEPING = frozenset(
@@ -140,6 +141,8 @@ class _Reader:
                 self._result(recording, record, block)
 
     def _reply(self, recording: Recording, record: Record, blocks: list[Block]) -> None:
+        if isinstance(record.message, Body) and record.message.model != "<synthetic>":
+            _spent(recording, record.message)
         for block in blocks:
             if block.type == "text":
                 canned = record.is_api_error_message or block.text in ("No response requested.", "(no content)")
@@ -255,6 +258,16 @@ class _Reader:
             recording.answers(list(map(text_of, details.answers.values())), strings_in(details.questions, "label"))
         else:
             recording.result(call, output)
+
+
+def _spent(recording: Recording, body: Body) -> None:
+    fresh, read, written, received = counts(
+        body.usage, "input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens"
+    )
+    (for_an_hour,) = counts(written and body.usage.get("cache_creation"), "ephemeral_1h_input_tokens")
+    tokens = Tokens(fresh + read + written, received, read, written, for_an_hour)
+    # Each block of a reply repeats its usage. Redaction may have made the ids equal, but prompts differ in size.
+    recording.spent(body.model, tokens, reply=(str(body.id), tokens.sent))
 
 
 def _error(recording: Recording, record: Record, call: Call | None, output: str) -> None:

@@ -18,6 +18,9 @@ class Block(msgspec.Struct, gc=False):
 
 class Body(msgspec.Struct, gc=False):
     content: str | list[Block] | None = None
+    id: Any = None
+    model: Any = None
+    usage: Any = None
 
 
 class Origin(msgspec.Struct, gc=False):

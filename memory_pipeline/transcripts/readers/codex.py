@@ -12,6 +12,7 @@ from memory_pipeline.transcripts.readers.codex_calls import Calls
 from memory_pipeline.transcripts.recording import typed_text as prompts
 from memory_pipeline.transcripts.recording.session import Recording
 from memory_pipeline.transcripts.recording.tools import strings_in, text_of
+from memory_pipeline.transcripts.recording.usage import Tokens, counts
 
 AGENT = "codex"
 _BOOKKEEPING = frozenset(
@@ -74,6 +75,8 @@ class _Payload(msgspec.Struct, gc=False):
     changes: Any = None
     invocation: Any = None
     result: Any = None
+    model: Any = None
+    info: Any = None
 
 
 class _Record(_Payload):
@@ -109,6 +112,7 @@ class _Reader:
         self.session = Recording(AGENT)
         self.calls = Calls(self.session)
         self.eldest = ""
+        self.model: Any = None
         self.first_own_ordinal = 0
         self.in_turn = False
         self.has_prompt_events = False
@@ -125,6 +129,7 @@ class _Reader:
         elif record.type == "turn_context":
             self.session.enter(payload.cwd)
             self._turn(payload.turn_id)
+            self.model = payload.model or self.model
         elif record.type == "event_msg":
             self._event(payload)
         elif record.type == "response_item" or not record.payload:
@@ -135,6 +140,7 @@ class _Reader:
     def finish(self) -> Recording:
         session = self.session
         session.session_id = session.session_id or self.content.stem
+        session.spent(self.model)
         self.calls.end_turn()
         if self.calls.headless:
             session.demote_prompts()
@@ -178,6 +184,11 @@ class _Reader:
             self._prompt_event(text_of(event.message))
         elif event.type == "agent_message":
             self._reply(text_of(event.message))
+        elif event.type == "token_count" and isinstance(event.info, dict):
+            last = counts(event.info.get("last_token_usage"), "input_tokens", "output_tokens", "cached_input_tokens")
+            # The event is repeated without a new reply, and then the running total has not moved.
+            total = counts(event.info.get("total_token_usage"), "total_tokens")
+            self.session.spent(self.model, Tokens(*last), reply=(*total, *last))
         elif event.type == "turn_aborted" and event.reason in ("interrupted", None):
             self.session.say("interrupt", "[Turn interrupted]")
         elif event.type == "sub_agent_activity":

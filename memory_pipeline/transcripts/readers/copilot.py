@@ -8,6 +8,7 @@ import msgspec
 from memory_pipeline.transcripts.content import Content
 from memory_pipeline.transcripts.recording.session import Call, Recording
 from memory_pipeline.transcripts.recording.tools import strings_in, text_of
+from memory_pipeline.transcripts.recording.usage import Tokens, counts
 
 AGENT = "copilot"
 _BOOKKEEPING = (
@@ -52,6 +53,9 @@ class _Data(msgspec.Struct, rename="camel"):
     success: bool | None = None
     result: Any = None
     error: Any = None
+    model: Any = None
+    model_metrics: Any = None
+    session_start_time: Any = None
 
 
 class _Event(msgspec.Struct, rename="camel"):
@@ -94,6 +98,7 @@ def read(content: Content) -> list[Recording]:
             session.prompt(text_of(data.content), "typed" if typed else "injected")
         elif event.type == "assistant.message":
             session.say("reply", text_of(data.content))
+            session.spent(data.model)
             requested |= {request.tool_call_id: request for request in data.tool_requests or ()}
         elif event.type == "tool.execution_start":
             requested.pop(data.tool_call_id, None)
@@ -104,11 +109,21 @@ def read(content: Content) -> list[Recording]:
                 calls[data.tool_call_id] = call, never_started.arguments
             arguments = calls[data.tool_call_id][1] if data.tool_call_id in calls else None
             _result(session, session.answered(data.tool_call_id), data, arguments)
+        elif event.type == "session.shutdown" and isinstance(data.model_metrics, dict):
+            _spent(session, data)
         elif event.type == "abort":
             session.say("interrupt", "[Turn interrupted]")
         elif not event.type.startswith(_BOOKKEEPING):
             content.unknown(event.type)
     return [main, *subagents.values()]
+
+
+def _spent(session: Recording, data: _Data) -> None:
+    """Only a shutdown has the tokens sent: totals by model, which a resumed session carries on."""
+    for model, metrics in data.model_metrics.items():
+        usage = isinstance(metrics, dict) and metrics.get("usage")
+        tokens = Tokens(*counts(usage, "inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens"))
+        session.spent(model, tokens, reply=(model, str(data.session_start_time)))
 
 
 def _result(session: Recording, call: Call | None, data: _Data, arguments: Any) -> None:

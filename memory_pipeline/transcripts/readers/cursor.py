@@ -16,6 +16,7 @@ from memory_pipeline.transcripts.readers import cursor_text
 from memory_pipeline.transcripts.recording import typed_text as prompts
 from memory_pipeline.transcripts.recording.session import Recording
 from memory_pipeline.transcripts.recording.tools import strings_in, text_of
+from memory_pipeline.transcripts.recording.usage import Tokens, counts
 
 AGENT = "cursor"
 _TIME = re.compile(
@@ -61,6 +62,8 @@ class _Bubble(msgspec.Struct, rename="camel"):
     created_at: str | float | None = None
     workspace_uris: list[str] | None = None
     tool_former_data: _Tool | None = None
+    model_info: Any = None
+    token_count: Any = None
 
 
 class _Composer(msgspec.Struct, rename="camel"):
@@ -182,6 +185,8 @@ def _bubble(session: Recording, bubble: _Bubble) -> None:
         session.prompt(bubble.text or "")
     elif bubble.type == _ASSISTANT:
         session.say("reply", bubble.text or "")
+    model = next(iter(strings_in(bubble.model_info, "modelName")), None)
+    session.spent(model, Tokens(*counts(bubble.token_count, "inputTokens", "outputTokens")))
     tool = bubble.tool_former_data
     if not tool or not tool.name:
         return

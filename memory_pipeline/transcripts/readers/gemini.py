@@ -12,6 +12,7 @@ from memory_pipeline.transcripts.content import Content
 from memory_pipeline.transcripts.recording import typed_text as prompts
 from memory_pipeline.transcripts.recording.session import Call, Recording, parse_time
 from memory_pipeline.transcripts.recording.tools import strings_in, text_of
+from memory_pipeline.transcripts.recording.usage import Tokens, counts
 from memory_pipeline.transcripts.source import LocalFile
 
 AGENT = "gemini"
@@ -38,6 +39,8 @@ class _Record(msgspec.Struct, rename="camel"):
     content: Any = None
     display_content: Any = None
     tool_calls: list[_ToolCall] | None = None
+    model: Any = None
+    tokens: Any = None
     session_id: str | None = None
     project_hash: str | None = None
     kind: str | None = None
@@ -63,6 +66,7 @@ def read(content: Content) -> list[Recording]:
         while record.rewind_to in messages:
             message_id, rewound = messages.popitem()
             session.record(message_id)  # Still counted, or a copy from before the rewind would seem the fuller one.
+            _spent(session, rewound)
             if rewound.timestamp and (moment := parse_time(rewound.timestamp)):
                 session.traces.withdrawn.add(moment)
         listed = (content.convert(raw, _Record, "a message") for raw in (record.change or record).messages)
@@ -90,6 +94,7 @@ def _message(content: Content, session: Recording, message: _Record) -> None:
             session.prompt_or_command(text_of(message.display_content) or text)
     elif message.type == "gemini":
         session.say("reply", text)
+        _spent(session, message)
         for tool in message.tool_calls or ():
             call = session.call("", tool.name, tool.args)
             call.row.subagent_session_id = tool.agent_id
@@ -98,6 +103,11 @@ def _message(content: Content, session: Recording, message: _Record) -> None:
         session.say("interrupt", text)
     elif message.type not in ("info", "error", "warning"):
         content.unknown(message.type or "")
+
+
+def _spent(session: Recording, message: _Record) -> None:
+    sent, for_tools, said, thought, cached = counts(message.tokens, "input", "tool", "output", "thoughts", "cached")
+    session.spent(message.model, Tokens(sent + for_tools, said + thought, cached), reply=message.id)
 
 
 def _result(session: Recording, call: Call, tool: _ToolCall) -> None:

@@ -12,6 +12,7 @@ from memory_pipeline.transcripts.content import Content
 from memory_pipeline.transcripts.finding.opencode_storage import StoredSession
 from memory_pipeline.transcripts.recording.session import Recording
 from memory_pipeline.transcripts.recording.tools import strings_in, text_of
+from memory_pipeline.transcripts.recording.usage import Tokens, counts
 
 AGENT = "opencode"
 _BOOKKEEPING = frozenset(
@@ -56,6 +57,9 @@ class _Info(msgspec.Struct):
     error: Any = None
     text: str = ""
     content: list[_Part] = []
+    model_id: Any = msgspec.field(name="modelID", default=None)
+    model: Any = None
+    tokens: Any = None
 
 
 class _Message(msgspec.Struct):
@@ -146,6 +150,7 @@ def _message(content: Content, session: Recording, info: _Info, parts: list[_Par
         session.notice("\n".join(part.text for part in parts))
         session.prompt("\n".join(part.text for part in parts if part.type == "text" and not part.synthetic))
     elif info.role == "assistant":
+        _spent(session, info)
         for part in parts:
             if part.type == "text":
                 session.say("injected" if info.summary is True or part.synthetic else "reply", part.text)
@@ -157,6 +162,16 @@ def _message(content: Content, session: Recording, info: _Info, parts: list[_Par
             session.say("interrupt", "[Turn interrupted]")
     elif info.role not in _BOOKKEEPING and not info.role.endswith("-switched"):
         content.unknown(info.role)
+
+
+def _spent(session: Recording, info: _Info) -> None:
+    fresh, said, thought, total = counts(info.tokens, "input", "output", "reasoning", "total")
+    read, written = counts(isinstance(info.tokens, dict) and info.tokens.get("cache"), "read", "write")
+    sent = fresh + read + written
+    # Some versions count reasoning within the output as well, which the total shows.
+    received = said if total == sent + said else said + thought
+    model = info.model_id or next(iter(strings_in(info.model, "id")), None)
+    session.spent(model, Tokens(sent, received, read, written))
 
 
 def _tool(session: Recording, name: str, state: _State) -> None:

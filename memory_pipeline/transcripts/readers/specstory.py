@@ -11,6 +11,7 @@ AGENT = "specstory"
 _SESSION = re.compile(r"^<!-- ([\w ]{1,40}) Session (\S+) \(", re.M)
 _TURN = re.compile(r"^_\*\*(User|Agent|Assistant)\b([^\n]{0,200})\*\*_ *$", re.M)
 _TIME = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d(?::\d\d)?(?:Z|[+-]\d{4})?")
+_MODEL = re.compile(r" \((?!sidechain)([A-Za-z][^\s()]*)")
 _TOOL = re.compile(
     r'<tool-use data-tool-type="(\w*)" data-tool-name="([^"\n]{0,100})">|^(?=Tool use: \*\*([\w.-]+)\*\*)', re.M
 )
@@ -43,6 +44,8 @@ def read(content: Content) -> list[Recording]:
         if role == "User":
             session.prompt(text)
             continue
+        if model := _MODEL.match(details):
+            session.spent(model[1])
         reply, *tools = _TOOL.split(prompts.without_elements(text, only=re.compile("<(think)>")))
         session.say("reply", reply)
         for kind, tagged, bare, rendering in zip(*(tools[start::4] for start in range(4)), strict=True):

@@ -130,7 +130,7 @@ def _read(job: bytes, common: tuple[Rules, list[str]], code_version: str) -> tup
 @cache
 def _code_version() -> str:
     """Covers the readers and the rules of redaction."""
-    files = sorted(Path(__file__).parent.rglob("*.py"), key=Path.as_posix)
+    files = sorted(Path(__file__).parents[1].rglob("*.py"), key=Path.as_posix)
     return content_id(*(file.read_text(encoding="utf-8") for file in files))
 
 

@@ -11,7 +11,7 @@ import msgspec
 from memory_pipeline import secret_patterns
 from memory_pipeline.store.forgotten import Forgotten
 from memory_pipeline.store.tables.sessions import Message, Session, ToolCall
-from memory_pipeline.store.tables.transcripts import PathLookup, SessionAuthor, SessionCopy, Transcript
+from memory_pipeline.store.tables.transcripts import PathLookup, SessionAuthor, SessionCopy, TokenUsage, Transcript
 from memory_pipeline.text.ids import content_id
 from memory_pipeline.transcripts import limits, readers
 from memory_pipeline.transcripts.content import Content
@@ -45,6 +45,7 @@ class SessionRows(msgspec.Struct):
     messages: list[Message]
     tool_calls: list[ToolCall]
     traces: Traces
+    usage: list[TokenUsage]
 
 
 class Reading(msgspec.Struct):
@@ -218,4 +219,8 @@ def _rows(recording: Recording, source: Source, forgotten: Forgotten) -> Session
     if not name and source.is_own and not account(cwd):
         name = os.path.basename(os.path.expanduser("~"))
     author = SessionAuthor(session_id=recording.session_id, transcript=source.location, name=name, email=email)
-    return SessionRows(session, copy, author if name else None, messages, calls, recording.traces)
+    usage = recording.usage.rows(recording.session_id)
+    models = {model: forgotten.scrub(redact(model)) for model in {reply.model for reply in usage}}
+    for reply in usage:
+        reply.model = models[reply.model]
+    return SessionRows(session, copy, author if name else None, messages, calls, recording.traces, usage)

@@ -3,6 +3,7 @@
 import html
 import re
 from collections import Counter
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
@@ -14,6 +15,7 @@ from memory_pipeline.transcripts.recording import outputs
 from memory_pipeline.transcripts.recording import typed_text as prompts
 from memory_pipeline.transcripts.recording.shell_files import logs_written
 from memory_pipeline.transcripts.recording.tools import Use, describe
+from memory_pipeline.transcripts.recording.usage import Tokens, Usage
 from memory_pipeline.transcripts.redaction import redact
 
 DERIVED = "c-"
@@ -24,7 +26,7 @@ AUTHOR_OF: dict[Via, Author] = {
     **dict.fromkeys(("interrupt", "tool_error", "injected", "relayed", "scripted"), "harness"),
 }
 _MESSAGE_CHARS, _INJECTED_CHARS, _ARGUMENT_CHARS = 40_000, 200, 2000
-_RECALLED_CHARS = 100_000
+_RECALLED_CHARS, _MODEL_CHARS = 100_000, 200
 _OWN_TOOL = re.compile(r"memory[-_]pipeline")
 _OWN_COMMAND = re.compile(r"(?:uvx |uv run )?memory-pipeline ")
 _OWN_CONTEXT = re.compile(rf"<({prompts.OWN_TAG}|hook_context)>")
@@ -77,6 +79,7 @@ class Recording:
         self.started_at: datetime | None = None
         self.ended_at: datetime | None = None
         self.events: list[Message | Call] = []
+        self.usage = Usage()
         self.now: datetime | None = None
         self._record_id: str | None = None
         self._ids: Counter[str] = Counter()
@@ -228,6 +231,14 @@ class Recording:
         if free:
             self.prompt("\n\n".join(free), "answer")
 
+    def spent(self, model: object, tokens: Tokens | None = None, reply: Hashable = None) -> None:
+        """A reply's model and, if they are known, its tokens. `reply` names it where several records report it."""
+        name = model[:_MODEL_CHARS] if isinstance(model, str) else ""
+        if tokens and any(tokens):
+            self.usage.add(object() if reply is None else reply, self._id_scope(), name, tokens)
+        elif name:
+            self.usage.add(name, self._id_scope(), name, Tokens())
+
     def notice(self, text: str) -> None:
         """Looks for our own words in what the agent was shown, so that its echo of them is not taken as evidence."""
         if prompts.OWN_TAG in text:
@@ -263,13 +274,15 @@ class Recording:
             cut_middle(text, 2 * _MESSAGE_CHARS),
         )
 
+    def _id_scope(self) -> str:
+        return self.scope or (self.now.isoformat() if self.now else self.session_id)
+
     def _claim_id(self, text: str) -> str:
         if self._record_id and self._record_id not in self._ids:
             self._ids[self._record_id] = 1
             return self._record_id
-        scope = self.scope or (self.now.isoformat() if self.now else self.session_id)
         # Only the start, which is the same in a copy that is kept briefly.
-        content = content_id(scope, self._record_id or "", text[:80])
+        content = content_id(self._id_scope(), self._record_id or "", text[:80])
         self._ids[content] += 1
         return DERIVED + content + (f"-{self._ids[content]}" if self._ids[content] > 1 else "")
 
