@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from memory_pipeline.cli.output import JsonOption, print_json, say
+from memory_pipeline.cli.output import JsonOption, print_json, say, tell
 from memory_pipeline.errors import UserError
 from memory_pipeline.project import Project
+from memory_pipeline.text.phrasing import counted
 
 if TYPE_CHECKING:
     from memory_pipeline.memories.ledger import Entry
@@ -18,6 +19,17 @@ app = typer.Typer()
 Ids = Annotated[list[str], typer.Argument(metavar="ID", help="Memory ids, or unique starts of them.")]
 KindName = Literal["rule", "fact", "decision", "pitfall", "pointer"]
 _REGION = "The folder that it is about, from the repository's root; . for all of it."
+
+
+@app.command()
+def review(
+    port: Annotated[int, typer.Option(min=0, max=65535, help="The port on 127.0.0.1; 0 takes any free one.")] = 0,
+    open_browser: Annotated[bool, typer.Option("--open/--no-open", help="Open the page in a browser.")] = True,
+) -> None:
+    """Review the proposals on a local page, with their evidence and how they were found."""
+    from memory_pipeline.web.server import serve
+
+    serve(Project.locate(), port, open_browser=open_browser)
 
 
 @app.command()
@@ -116,7 +128,6 @@ def check(
 ) -> None:
     """Find stale, contradictory and repeated instruction lines. Needs only the repository; exits 1 on a finding."""
     from memory_pipeline.memories.health.check import check_repository, silence_finding
-    from memory_pipeline.text.phrasing import counted
 
     project = Project.locate()
     if silence:
@@ -162,10 +173,9 @@ def forget(
 
 def _report(done: str, entries: "list[Entry]", as_json: bool) -> None:
     root = Project.locate().root
-    for region in {
-        entry.region for entry in entries if entry.action == "approve" and not os.path.isdir(root / entry.region)
-    }:
-        print(f"warning: there is no folder {region!r} here. `approve ID --region DIR` changes it.", file=sys.stderr)
+    for region in {entry.region for entry in entries if entry.action == "approve"}:
+        if not os.path.isdir(root / region):
+            tell(f"warning: there is no folder {region!r} here. `approve ID --region DIR` changes it.")
     if as_json:
         fields = ("memory_id", "kind", "text", "region", "reason", "personal", "entry_id")
         statuses = {"approve": "approved", "dismiss": "dismissed"}

@@ -11,6 +11,7 @@ from memory_pipeline.cli.output import say
 from memory_pipeline.memories.catalogue import load_catalogue
 from memory_pipeline.project import Project
 from memory_pipeline.store import warehouse
+from memory_pipeline.text.phrasing import counted
 from memory_pipeline.text.words import shortened
 
 Record = dict[str, Any]
@@ -82,7 +83,7 @@ def print_proposals(project: Project, limit: int) -> None:
 
 def summary(memory: Record) -> str:
     sessions, people = memory["sessions"], memory["people"]
-    support = f"{sessions} session{'s' * (sessions != 1)}, {people} {'person' if people == 1 else 'people'}"
+    support = f"{counted(sessions, 'session')}, {people} {'person' if people == 1 else 'people'}"
     return " · ".join(filter(None, [memory["memory_id"], memory["kind"], support, memory["region"]]))
 
 

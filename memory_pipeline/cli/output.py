@@ -22,6 +22,13 @@ def say(text: str = "") -> None:
     print(printable(text))
 
 
+def tell(*lines: str) -> None:
+    """On standard error, which leaves the listing alone on standard output."""
+    sys.stdout.flush()
+    for line in lines:
+        print(printable(line), file=sys.stderr)
+
+
 def print_json(rows: Sequence[Any]) -> None:
     import msgspec
 

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from memory_pipeline.cli.output import JsonOption, print_rows, printable, say
+from memory_pipeline.cli.output import JsonOption, print_rows, printable, say, tell
 from memory_pipeline.errors import UserError
 from memory_pipeline.project import Project
+from memory_pipeline.text.phrasing import counted
 
 if TYPE_CHECKING:
     from memory_pipeline.operations.sharing.export import Export, Plan
@@ -60,9 +61,9 @@ def export(
         if show or list_all:
             _look(job, show, as_json=as_json)
             return
-        _tell(*map(job.leave_out, leave_out or ()), *map(job.confirm, confirm or ()))
+        tell(*map(job.leave_out, leave_out or ()), *map(job.confirm, confirm or ()))
         if not dry_run:
-            _withdraw(project, job)
+            job.withdraw(tell)
         for name in include or ():
             job.include(name)
         if not location:
@@ -72,14 +73,14 @@ def export(
         plan = job.plan(location)
         _present(job, plan, as_json=as_json)
         if dry_run:
-            _tell("Nothing was sent or saved.")
+            tell("Nothing was sent or saved.")
             return
         if plan.parcels and not yes:
             _confirm(plan)
         _send(job, plan)
     if save:
         save_setting(project, "export_to", plan.destination.location)
-        _tell(
+        tell(
             f"Every run now exports sessions that have been idle for {settings.export_delay_hours:g} hours. "
             "`memory-pipeline schedule` runs daily; `settings export_to --unset` stops the export."
         )
@@ -107,9 +108,9 @@ def propose(
     rows = [{name: getattr(o.entry, name) for name in ("memory_id", "kind", "region", "text")} for o in offers]
     print_rows(rows, as_json=as_json, when_empty="There is nothing new to propose.")
     # Only ids, since this is often a log that others read.
-    _tell(*(f"Left {memory_id} to `memory-pipeline review`: {why}." for memory_id, why in withheld.items()))
+    tell(*(f"Left {memory_id} to `memory-pipeline review`: {why}." for memory_id, why in withheld.items()))
     if offers:
-        _tell("Commit these changes on a branch, and open a pull request.")
+        tell("Commit these changes on a branch, and open a pull request.")
 
 
 def _look(job: "Export", show: str | None, *, as_json: bool) -> None:
@@ -124,62 +125,41 @@ def _look(job: "Export", show: str | None, *, as_json: bool) -> None:
         say(parcel.content.decode().rstrip("\n"))
 
 
-def _withdraw(project: Project, job: "Export") -> None:
-    """Withdraws what is left out or forgotten, which needs no asking, and goes on from the book as that leaves it."""
-    from memory_pipeline.operations.sharing.withdrawing import withdraw_everywhere
-
-    job.save()
-    withdrawal = withdraw_everywhere(project)
-    _tell(*withdrawal.notes)
-    if withdrawal.failures:
-        raise UserError("\n".join(withdrawal.failures))
-    job.reload_outlets()
-
-
 def _present(job: "Export", plan: "Plan", *, as_json: bool) -> None:
-    from memory_pipeline.text.phrasing import counted
 
     rows = [parcel.summary for parcel in plan.parcels]
     empty = "There is nothing new to export." if plan.unchanged or plan.held_back or plan.notes else _NONE_FOUND
     print_rows(rows, as_json=as_json, columns=_COLUMNS, when_empty=empty)
-    _tell(*(f"Could not read {problem}." for problem in job.own.problems), *plan.notes)
+    tell(*(f"Could not read {problem}." for problem in job.own.problems), *plan.notes)
     if plan.strays:
-        _tell(
+        tell(
             f"Exported earlier, but not shown to be this repository's: {', '.join(plan.strays)}. "
             "`memory-pipeline export --leave-out ID` withdraws one."
         )
     if rows:
         size = sum(len(parcel.content) for parcel in plan.parcels) / 1000
         where = plan.destination.location
-        _tell(
+        tell(
             "",
             f"To leave for {where}, as {job.own.person}: {counted(len(rows), 'session')}, {size:,.0f} kB. {_CONTENTS}",
         )
     if plan.unchanged or plan.held_back:
-        _tell(f"Exported already: {plan.unchanged:,}. Left out, withdrawn or forgotten: {plan.held_back:,}.")
+        tell(f"Exported already: {plan.unchanged:,}. Left out, withdrawn or forgotten: {plan.held_back:,}.")
 
 
 def _confirm(plan: "Plan") -> None:
     if not sys.stdin.isatty():
         raise UserError("Nothing was sent, since there is no terminal to ask. Add --yes to send these.")
     if not typer.confirm(printable(f"Send them to {plan.destination.location}?"), err=True):
-        _tell("Nothing was sent.")
+        tell("Nothing was sent.")
         raise typer.Exit(1)
 
 
 def _send(job: "Export", plan: "Plan") -> None:
     from memory_pipeline.cli.progress import showing_progress
-    from memory_pipeline.text.phrasing import counted
 
     with showing_progress() as progress:
         job.send(plan, progress)
     if plan.parcels:
         where = plan.destination.location
-        _tell(f"Exported {counted(len(plan.parcels), 'session')}. The team reads them with `run --sessions {where}`.")
-
-
-def _tell(*lines: str) -> None:
-    """On standard error, which leaves the listing alone on standard output."""
-    sys.stdout.flush()
-    for line in lines:
-        print(printable(line), file=sys.stderr)
+        tell(f"Exported {counted(len(plan.parcels), 'session')}. The team reads them with `run --sessions {where}`.")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import dagster as dg
 
-from memory_pipeline.models.cut_prompts import discard_cut_answers
+from memory_pipeline.models.call_log import discard_cut_answers
 from memory_pipeline.operations.forgetting.withdrawals import before_run
 from memory_pipeline.project import Project
 from memory_pipeline.settings import Settings, load_settings

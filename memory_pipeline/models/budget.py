@@ -1,6 +1,7 @@
 """Prices, and the caps on what one run may spend."""
 
 from dataclasses import dataclass
+from math import inf
 
 from memory_pipeline.models import endpoints, provider
 from memory_pipeline.models.prompts import EXCHANGE
@@ -25,6 +26,10 @@ class Price:
 
     def of(self, input_tokens: int, output_tokens: int) -> float:
         return (input_tokens * self.input + output_tokens * self.output) / 1e6
+
+    def cost(self, result: Result) -> float | None:
+        """None where the price is only assumed."""
+        return self.of(result.input_tokens, result.output_tokens) if self.known else None
 
 
 ASSUMED_PRICE = Price(15, 75, known=False)
@@ -71,19 +76,18 @@ class Budget:
 
     def __init__(self, context: StageContext, model: str) -> None:
         self.price = price_of(model, context.settings)
-        self._longest_reply = provider.model_facts(model).get("max_output_tokens") or float("inf")
+        self._longest_reply = provider.model_facts(model).get("max_output_tokens") or inf
         spent = context.db.value("SELECT sum(charged_usd) FROM llm_calls WHERE run_id = ?", [context.run_id]) or 0.0
+        used = tokens_used(context)
         self._dollars = context.settings.max_cost - spent
-        self._tokens = (context.settings.max_tokens or float("inf")) - tokens_used(context)
-        self.untouched = not spent and not tokens_used(context)
+        self._tokens = (context.settings.max_tokens or inf) - used
+        self.untouched = not spent and not used
 
     def reserve(self, request: Request, *, squeeze: bool) -> Reservation | None:
         """None if the call could cross a cap. With `squeeze`, the reply's limit shrinks to what is left, if it can."""
         inputs = request.input_tokens * _INPUT_MARGIN
         dollars = self._dollars - self.price.of(inputs, 0)
-        affordable = min(
-            self._tokens - inputs, dollars * 1e6 / self.price.output if self.price.output else float("inf")
-        )
+        affordable = min(self._tokens - inputs, dollars * 1e6 / self.price.output if self.price.output else inf)
         wanted = min(request.output_tokens * _OUTPUT_MARGIN + _REASONING_TOKENS, self._longest_reply)
         least = min(wanted, request.output_tokens * 2 + _SHORTEST_LIMIT) if squeeze else wanted
         if (dollars < 0 and self.price.of(1, 1)) or affordable < least:

@@ -10,10 +10,10 @@ from memory_pipeline.errors import UserError
 from memory_pipeline.models import provider
 from memory_pipeline.models.backlog import Unanswered
 from memory_pipeline.models.budget import Budget, Reservation, assumed_price_note
-from memory_pipeline.models.cut_prompts import CAUSE, was_cut
-from memory_pipeline.models.replies import FailureKind, Result, record
+from memory_pipeline.models.call_log import record
+from memory_pipeline.models.context_window import PROMPT_WAS_CUT, was_cut, window_of
+from memory_pipeline.models.replies import FailureKind, Result
 from memory_pipeline.models.requests import Packer, Request
-from memory_pipeline.models.window import window_of
 from memory_pipeline.stage import StageContext
 
 _TRIES: dict[FailureKind, int] = {"rate_limited": 5, "unavailable": 3, "timed_out": 2, "malformed": 2}
@@ -37,7 +37,7 @@ def _last_failure(context: StageContext, model: str) -> str:
     """The error of this run's latest call to the model, unless any of its task's calls went well."""
     latest = """SELECT CASE WHEN count(error) = count(*) THEN arg_max(error, called_at) END FROM llm_calls
                 WHERE run_id = ? AND model = ? GROUP BY task ORDER BY max(called_at) DESC LIMIT 1"""
-    return next(iter(context.db.column(latest, [context.run_id, model])), None) or ""
+    return context.db.value(latest, [context.run_id, model]) or ""
 
 
 class Caller:
@@ -95,18 +95,22 @@ class Caller:
                     break
                 sleep(pause)
             request = self._queue[0].request
-            if not self._window.holds(request) and (halves := self._packer.halves(request)):
-                self._queue.popleft()
-                self._queue.extendleft(map(_Job, reversed(halves)))
-            elif reservation := self._budget.reserve(request, squeeze=not self._flying):
+            if not self._window.holds(request) and self._halve_next():
+                continue
+            if reservation := self._budget.reserve(request, squeeze=not self._flying):
                 future = pool.submit(self._call, request, reservation.output_tokens)
                 self._flying[future] = (self._queue.popleft(), reservation)
-            elif self._budget.untouched and (halves := self._packer.halves(request)):
-                self._queue.popleft()  # Larger than the whole cap: no later run could afford it either.
-                self._queue.extendleft(map(_Job, reversed(halves)))
-            else:
+            # One that is larger than the whole cap is halved, since no later run could afford it either.
+            elif not (self._budget.untouched and self._halve_next()):
                 break
         return bool(self._flying)
+
+    def _halve_next(self) -> bool:
+        """False if it holds a single item."""
+        if halves := self._packer.halves(self._queue[0].request):
+            self._queue.popleft()
+            self._queue.extendleft(map(_Job, reversed(halves)))
+        return bool(halves)
 
     def _call(self, request: Request, affordable: int) -> Result:
         window, timeout = self._window, self._context.settings.call_timeout
@@ -114,22 +118,15 @@ class Caller:
         unpriced = not (self._budget.price.known and self._budget.price.input)
         filled = unpriced and result.input_tokens >= window.tokens - 1
         if filled or ("messages" in request.body and was_cut(request.text, result.input_tokens, unpriced=unpriced)):
-            return replace(result, failure="too_long", cause=CAUSE, entries=())
+            return replace(result, failure="too_long", cause=PROMPT_WAS_CUT, entries=())
         return result
 
     def _collect(self) -> None:
         for future in wait(self._flying, return_when=FIRST_COMPLETED).done:
             job, reservation = self._flying.pop(future)
-            result, price = future.result(), self._budget.price
-            call_id = record(
-                self._context.db,
-                job.request,
-                result,
-                run_id=self._context.run_id,
-                model=self._model,
-                cost=price.of(result.input_tokens, result.output_tokens) if price.known else None,
-                charged=self._budget.settle(reservation, result),
-            )
+            result, db, run_id = future.result(), self._context.db, self._context.run_id
+            cost, charged = self._budget.price.cost(result), self._budget.settle(reservation, result)
+            call_id = record(db, job.request, result, run_id=run_id, model=self._model, cost=cost, charged=charged)
             if result.failure:
                 self._failures.append(result)
                 self._recover(replace(job, tries=job.tries + 1), result.failure, result, call_id)

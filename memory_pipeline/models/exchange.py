@@ -10,8 +10,9 @@ import msgspec
 
 from memory_pipeline.models.backlog import Unanswered
 from memory_pipeline.models.budget import price_of, tokens_used
+from memory_pipeline.models.call_log import record
 from memory_pipeline.models.prompts import EXCHANGE, USES
-from memory_pipeline.models.replies import Result, read_completion, record
+from memory_pipeline.models.replies import Result, read_completion
 from memory_pipeline.models.requests import Packer, Request
 from memory_pipeline.settings import Settings
 from memory_pipeline.stage import StageContext
@@ -114,8 +115,7 @@ def _import_line(db: Database, settings: Settings, text: str, imported: Imported
 
     request = _decoded(rows[0])
     result, model = _read(request, line)
-    price = price_of(model, settings)
-    cost = price.of(result.input_tokens, result.output_tokens) if price.known else None
+    cost = price_of(model, settings).cost(result)
     with db.transaction():
         record(db, request, result, run_id=rows[0].run_id, model=model, cost=cost)
         if result.failure:

@@ -7,9 +7,10 @@ from typing import Generic
 from memory_pipeline.models import endpoints, exchange
 from memory_pipeline.models.backlog import Unanswered, note_backlog, round_is_held
 from memory_pipeline.models.budget import price_of
+from memory_pipeline.models.call_log import record
 from memory_pipeline.models.calling import Caller
 from memory_pipeline.models.prompts import EXCHANGE, USES
-from memory_pipeline.models.replies import Result, record
+from memory_pipeline.models.replies import Result
 from memory_pipeline.models.requests import Item, Packer
 from memory_pipeline.models.tasks import E, Task
 from memory_pipeline.stage import StageContext

@@ -1,18 +1,14 @@
-"""Reads a reply, the same way whether it came over HTTP or from an imported file, and records it."""
+"""Reads a reply, the same way whether it came over HTTP or from an imported file."""
 
 import json
 from collections import defaultdict
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
-from memory_pipeline.models.prompts import USES
 from memory_pipeline.models.requests import Request, estimate_tokens
 from memory_pipeline.models.tasks import TASK_NAMED, Entry
-from memory_pipeline.store.database import Database
-from memory_pipeline.store.tables.llm import CachedAnswer, Call
 
 FailureKind = Literal[
     "rate_limited", "timed_out", "unavailable", "refused", "cut_off", "too_long", "malformed", "rejected", "setup"
@@ -97,39 +93,6 @@ def read_decisions(request: Request, body: dict[str, Any]) -> Result:
     return _with_entries(result, request, json.dumps({"items": list(fields.values())}))
 
 
-def record(
-    db: Database, request: Request, result: Result, *, run_id: str, model: str, cost: float | None, charged: float = 0
-) -> str:
-    """Logs the call and, if it went well, caches its answer for each item, in one commit. Returns the call's id."""
-    tries = db.value("SELECT count(*) FROM llm_calls WHERE request_id = ?", [request.request_id])
-    call = Call(
-        call_id=f"{request.request_id}-{tries + 1}",
-        request_id=request.request_id,
-        run_id=run_id,
-        stage=USES[request.task].stage,
-        task=request.task,
-        model=model,
-        prompt_hash=request.prompt_hash,
-        prompt=request.text,
-        response=result.text,
-        input_tokens=result.input_tokens,
-        output_tokens=result.output_tokens,
-        cost_usd=cost,
-        charged_usd=charged,
-        error=f"{result.failure}: {result.cause}" if result.failure else None,
-        called_at=datetime.now(UTC).replace(tzinfo=None),
-        seconds=result.seconds,
-        session_ids=request.session_ids,
-    )
-    with db.transaction():
-        db.insert([call])
-        if result.text is not None and not result.failure:
-            keys = [slot.key for slot in request.slots]
-            known = set(db.column("SELECT item_key FROM llm_answers WHERE item_key IN (SELECT unnest(?))", [keys]))
-            db.insert([answer for answer in _answers(request, result, call.call_id) if answer.item_key not in known])
-    return call.call_id
-
-
 def _with_entries(result: Result, request: Request, text: str) -> Result:
     try:
         reply = TASK_NAMED[request.task].reply.model_validate_json(text)
@@ -141,22 +104,3 @@ def _with_entries(result: Result, request: Request, text: str) -> Result:
     if not entries and any(entry.numbers() for entry in reply.items):
         return replace(result, failure="malformed", cause="it speaks only of items that the request does not have")
     return replace(result, entries=entries)
-
-
-def _answers(request: Request, result: Result, call_id: str) -> list[CachedAnswer]:
-    names = dict(enumerate(request.names, start=1))
-    spoken_of = [(entry, set(entry.numbers()) & names.keys()) for entry in result.entries]
-    answers = []
-    for slot in request.slots:
-        own = [(entry, numbers) for entry, numbers in spoken_of if not numbers.isdisjoint(slot.numbers)]
-        answers.append(
-            CachedAnswer(
-                item_key=slot.key,
-                call_id=call_id,
-                entries=[entry.model_dump_json() for entry, _ in own],
-                numbers=slot.numbers,
-                links={str(number): names[number] for _, numbers in own for number in sorted(numbers)},
-                session_ids=slot.session_ids,
-            )
-        )
-    return answers

@@ -1,6 +1,8 @@
-"""Serves the review page on loopback until it is told to stop."""
+"""Serves the review page on loopback, to the person who started it: not to other sites or other local users."""
 
 import os
+import re
+import secrets
 import signal
 import socket
 import threading
@@ -8,13 +10,28 @@ import webbrowser
 from contextlib import suppress
 
 import uvicorn
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.responses import JSONResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from memory_pipeline.errors import UserError
 from memory_pipeline.project import Project
-from memory_pipeline.web.app import create_app
-from memory_pipeline.web.gate import Gate
+from memory_pipeline.web.routes import create_app
 
 _LOOPBACK = "127.0.0.1"
+
+# Any port, so that the page also works through an SSH tunnel. A rebound DNS name is what this keeps out.
+_LOOPBACK_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?")
+_RESPONSE_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    "require-trusted-types-for 'script'",
+    "Cache-Control": "no-store",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+}
 
 
 def serve(project: Project, port: int, *, open_browser: bool) -> None:
@@ -39,3 +56,41 @@ def _listening(port: int) -> socket.socket:
         raise UserError(
             f"Cannot serve on port {port}: {cause}. Choose another with --port, or leave it out."
         ) from error
+
+
+class Gate:
+    """The page's own files hold no data and need no token. Everything under /api/ does."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+        self.token = secrets.token_urlsafe(24)
+        self._single_use_keys: set[str] = set()
+
+    def single_use_key(self) -> str:
+        """A key that buys the token once. It is for a browser's command line, which other users can read."""
+        key = secrets.token_urlsafe(24)
+        self._single_use_keys.add(key)
+        return key
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_RESPONSE_HEADERS)
+            await send(message)
+
+        handler = self._own_answer(scope["path"], Headers(scope=scope)) or self._app
+        await handler(scope, receive, send_with_headers)
+
+    def _own_answer(self, path: str, headers: Headers) -> Response | None:
+        host = headers.get("host", "")
+        if not _LOOPBACK_HOST.fullmatch(host) or headers.get("origin", f"http://{host}") != f"http://{host}":
+            return JSONResponse({"error": "The review page answers only to itself, at 127.0.0.1."}, 403)
+        if not path.startswith("/api/"):
+            return None
+        offered = headers.get("authorization", "").removeprefix("Bearer ")
+        if path == "/api/token" and offered in self._single_use_keys:
+            self._single_use_keys.remove(offered)
+        elif not secrets.compare_digest(offered.encode(), self.token.encode()):
+            advice = "Open the whole address that `memory-pipeline review` printed: its key changes with each start."
+            return JSONResponse({"error": f"This page is locked. {advice}"}, 401)
+        return JSONResponse({"token": self.token}) if path == "/api/token" else None

@@ -8,7 +8,7 @@ import pytest
 from memory_pipeline.errors import UserError
 from memory_pipeline.models import calling, tasks
 from memory_pipeline.models.backlog import Unanswered, close_stage
-from memory_pipeline.models.forgetting import forget_sessions
+from memory_pipeline.models.call_log import forget_sessions
 from memory_pipeline.models.gateway import Answer, ask
 from memory_pipeline.models.prompts import MARKER
 from memory_pipeline.models.requests import Item, Part

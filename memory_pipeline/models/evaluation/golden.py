@@ -1,15 +1,14 @@
 """A golden set: a folder of label files, or the user's own approvals and dismissals."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal, Protocol, TypeVar
 
 import msgspec
 
 from memory_pipeline.errors import UserError
-from memory_pipeline.memories.ledger import Entry, in_force
-from memory_pipeline.project import Project
 from memory_pipeline.store.database import Database
 
 MessageKey = tuple[str, str]
@@ -114,24 +113,32 @@ def read_golden(folder: Path) -> Golden:
     return golden
 
 
-def golden_from_decisions(project: Project) -> Golden:
+class Decision(Protocol):
+    @property
+    def text(self) -> str: ...
+
+    @property
+    def evidence(self) -> Sequence[str]:
+        """Each as `session_id/message_id`."""
+
+
+def golden_from_decisions(approved: Sequence[Decision], dismissed: Sequence[Decision]) -> Golden:
     """Approved memories should be found, and dismissed ones should not. What was never mined says nothing."""
-    ledger = in_force(project)
-    by_standing: dict[Standing, list[Entry]] = {"current": ledger.approved, "dismissed": ledger.dismissed}
+    by_standing: dict[Standing, Sequence[Decision]] = {"current": approved, "dismissed": dismissed}
     decided = [
-        Wanted(memory=entry.text, evidence=_mentions(entry), status=status)
-        for status, entries in by_standing.items()
-        for entry in entries
-        if entry.evidence
+        Wanted(memory=decision.text, evidence=[_mention(name) for name in decision.evidence], status=status)
+        for status, decisions in by_standing.items()
+        for decision in decisions
+        if decision.evidence
     ]
     if not decided:
         raise UserError("There is nothing to score against. Approve or dismiss some proposals, or pass --golden DIR.")
     return Golden(memories=decided)
 
 
-def _mentions(entry: Entry) -> list[Mention]:
-    pairs = (evidence.rpartition("/") for evidence in entry.evidence)
-    return [Mention(session_id=session_id, message_id=message_id) for session_id, _, message_id in pairs]
+def _mention(name: str) -> Mention:
+    session_id, _, message_id = name.rpartition("/")
+    return Mention(session_id=session_id, message_id=message_id)
 
 
 LabelT = TypeVar("LabelT")

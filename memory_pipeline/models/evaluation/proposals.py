@@ -1,14 +1,13 @@
 """Scores a ranked list of memories, whichever method made it."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 
 from memory_pipeline.models.evaluation.golden import Golden, MessageKey, Wanted
-from memory_pipeline.models.evaluation.measure import Measure, share
+from memory_pipeline.models.evaluation.measures import Measure, share
 from memory_pipeline.store.database import Database
-from memory_pipeline.store.tables.memories import Citation, Memory, Shard
+from memory_pipeline.store.tables.memories import Shard
 from memory_pipeline.text.similarity import similarities
 
 # With shared evidence, this much likeness stands for "says the same thing".
@@ -21,7 +20,7 @@ class Proposal:
     kind: str
     text: str
     status: str
-    cites: frozenset[MessageKey]
+    cites: set[MessageKey]
     worth: float
     """As the pipeline saw it, before any person's decision."""
 
@@ -31,41 +30,19 @@ class Proposal:
 
 
 def mined_proposals(db: Database) -> list[Proposal]:
-    cites = defaultdict(set)
-    for citation in db.select(Citation):
-        cites[citation.memory_id].add((citation.session_id, citation.message_id))
-    worth = dict(
-        db.tuples(
-            """SELECT memory_id, coalesce(max(worth), max(strength))
-               FROM citations JOIN shards USING (shard_id) LEFT JOIN verdicts USING (memory_id) GROUP BY memory_id"""
-        )
+    rows = db.tuples(
+        """SELECT memory_id, kind, text, status, cites, worth FROM memories JOIN (
+               SELECT memory_id, list((c.session_id, c.message_id)) AS cites,
+                      coalesce(max(worth), max(strength)) AS worth
+               FROM citations c JOIN shards USING (shard_id) LEFT JOIN verdicts USING (memory_id) GROUP BY memory_id
+           ) USING (memory_id) ORDER BY rank"""
     )
-    return [
-        Proposal(
-            memory.memory_id,
-            memory.kind,
-            memory.text,
-            memory.status,
-            frozenset(cites[memory.memory_id]),
-            worth[memory.memory_id],
-        )
-        for memory in db.select(Memory, "ORDER BY rank")
-        if memory.memory_id in worth
-    ]
+    return [Proposal(name, kind, text, status, set(cites), worth) for name, kind, text, status, cites, worth in rows]
 
 
 def ungrouped_proposals(shards: Sequence[Shard]) -> list[Proposal]:
-    return [
-        Proposal(
-            f"{s.session_id}/{s.message_id}",
-            s.kind,
-            s.text,
-            "proposed",
-            frozenset({(s.session_id, s.message_id)}),
-            s.strength,
-        )
-        for s in shards
-    ]
+    keyed = (((shard.session_id, shard.message_id), shard) for shard in shards)
+    return [Proposal("/".join(key), shard.kind, shard.text, "proposed", {key}, shard.strength) for key, shard in keyed]
 
 
 def score_proposals(stage: str, proposals: Sequence[Proposal], golden: Golden) -> list[Measure]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection, Sequence
 
 from memory_pipeline.errors import UserError
-from memory_pipeline.models.forgetting import forget_sessions
+from memory_pipeline.models.call_log import forget_sessions
 from memory_pipeline.store.database import Database
 from memory_pipeline.store.forgotten import MARK, Forgotten
 from memory_pipeline.store.schema import Table, all_tables

@@ -10,6 +10,7 @@ from memory_pipeline.files import write_whole
 from memory_pipeline.project import Project
 from memory_pipeline.store.forgotten import Forgotten
 from memory_pipeline.transcripts.finding.claims import Claim
+from memory_pipeline.transcripts.finding.exported import export_name
 
 _SHORTEST_ID = 8
 
@@ -57,6 +58,18 @@ class Outlet(msgspec.Struct):
     """The sessions whose latest edition has its tombstone."""
     scrubbed: list[str] = []
     """The digests of the forgotten texts that its files are known to be free of."""
+
+    @property
+    def standing(self) -> set[str]:
+        """The sessions that were sent and not withdrawn."""
+        return self.sessions.keys() - self.withdrawn
+
+    def entry(self, session_id: str) -> Exported:
+        return self.sessions.get(session_id, Exported())
+
+    def name_of(self, session_id: str) -> str:
+        """That of its latest edition's file."""
+        return export_name(session_id, self.entry(session_id).edition)
 
 
 class Book(msgspec.Struct):

@@ -1,5 +1,6 @@
 """A folder or bucket that takes exports. Its files lie side by side, so one set of permissions serves a whole team."""
 
+import os
 import posixpath
 import secrets
 from contextlib import suppress
@@ -7,6 +8,11 @@ from contextlib import suppress
 from memory_pipeline.errors import UserError
 from memory_pipeline.transcripts.finding.exported import SESSION, TOMBSTONE, UNFINISHED, name_in, withdrawn_names
 from memory_pipeline.transcripts.finding.remote import file_system, files_under, is_url, reaching
+
+
+def is_absent(location: str) -> bool:
+    """Whether it is a folder that is not there, such as a share that is not mounted."""
+    return not is_url(location) and not os.path.isdir(location)
 
 
 class Destination:

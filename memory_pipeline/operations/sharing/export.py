@@ -1,21 +1,22 @@
 """Plans and makes an export. Callers hold the writer's lock."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from memory_pipeline.errors import UserError
 from memory_pipeline.operations.sharing.book import Book, Exported, Outlet, load_book, save_book
-from memory_pipeline.operations.sharing.destination import Destination
+from memory_pipeline.operations.sharing.destination import Destination, is_absent
 from memory_pipeline.operations.sharing.own_sessions import OwnSessions, Parcel, merit
+from memory_pipeline.operations.sharing.withdrawing import withdraw_everywhere
 from memory_pipeline.project import Project
 from memory_pipeline.settings import Settings
 from memory_pipeline.stage import Progress, no_progress
 from memory_pipeline.store.forgotten import load_forgotten
 from memory_pipeline.text.phrasing import counted
 from memory_pipeline.transcripts.finding import claims
-from memory_pipeline.transcripts.finding.exported import export_name
-from memory_pipeline.transcripts.finding.remote import anchored, is_url
+from memory_pipeline.transcripts.finding.remote import anchored
 from memory_pipeline.transcripts.finding.scope import is_under
 
 
@@ -34,7 +35,7 @@ class Plan:
 
 
 class Export:
-    """Nothing is saved or sent before `save` or `send`."""
+    """Nothing is saved or sent before `save`, `withdraw` or `send`."""
 
     def __init__(self, project: Project) -> None:
         self._project = project
@@ -79,7 +80,14 @@ class Export:
         doubted = claims.unconfirmed(self._project, self.own.claims())
         return {key: doubted[key] for key in doubted.keys() & self._book.kinship.keys() - self._confirmed}
 
-    def reload_outlets(self) -> None:
+    def withdraw(self, tell: Callable[[str], None]) -> None:
+        """Saves, withdraws what is left out or forgotten, and goes on from the book as that leaves it."""
+        self.save()
+        withdrawal = withdraw_everywhere(self._project)
+        for note in withdrawal.notes:
+            tell(note)
+        if withdrawal.failures:
+            raise UserError("\n".join(withdrawal.failures))
         self._book.outlets = load_book(self._project).outlets
 
     def resolve(self, name: str) -> str:
@@ -98,23 +106,20 @@ class Export:
             outlet.scrubbed = [text.digest for text in self._forgotten.texts]
         best = self.own.best_copies()
         for session_id in self._returning & best.keys():
-            while _name(outlet, session_id) in destination.withdrawn:
-                outlet.sessions[session_id] = Exported(outlet.sessions.get(session_id, Exported()).edition + 1)
+            while outlet.name_of(session_id) in destination.withdrawn:
+                outlet.sessions[session_id] = Exported(outlet.entry(session_id).edition + 1)
             outlet.withdrawn.discard(session_id)
         # A tombstone holds even when the book is lost, or somebody else put it there.
-        buried = frozenset(session_id for session_id in best if _name(outlet, session_id) in destination.withdrawn)
+        buried = frozenset(session_id for session_id in best if outlet.name_of(session_id) in destination.withdrawn)
         held_back = self._book.held_back(self._forgotten, buried) & best.keys()
         latest = datetime.now(UTC).replace(tzinfo=None) - quiet_for if quiet_for else datetime.max
         due, unchanged = [], 0
         for session_id in best.keys() - held_back - self._unconfirmed().keys():
             copy = best[session_id][1]
-            sent = outlet.sessions.get(session_id, Exported()).copy
+            sent = outlet.entry(session_id).copy
             # A lesser copy is what remains when an agent deletes the fuller one.
-            if (
-                sent
-                and _name(outlet, session_id) in destination.present
-                and (copy == sent or merit(copy) < merit(sent))
-            ):
+            no_better = sent and (copy == sent or merit(copy) < merit(sent))
+            if no_better and outlet.name_of(session_id) in destination.present:
                 unchanged += 1
             elif self.own.idle_since(copy) <= latest:
                 due.append(session_id)
@@ -123,12 +128,13 @@ class Export:
         parcels = [parcel for parcel in parcels if parcel.copy.session_id not in doubted]
         notes = claims.doubt_notes(doubted[key] for key in sorted(doubted.keys() - held_back))
         rejected = {c.session_id for c in self.own.claims()} - best.keys()
-        strays = sorted((rejected | doubted.keys()) & outlet.sessions.keys() - outlet.withdrawn)
+        strays = sorted((rejected | doubted.keys()) & outlet.standing)
         return Plan(destination, outlet, parcels, unchanged, len(held_back), notes, strays)
 
     def listing(self) -> list[dict[str, object]]:
         """All of this user's sessions, and where each has gone."""
-        held_back, outlets = self._book.held_back(self._forgotten), self._book.outlets
+        held_back = self._book.held_back(self._forgotten)
+        sent_to = {location: outlet.standing for location, outlet in self._book.outlets.items()}
         unforgotten = self.own.best_copies().keys() - Book(kinship=self._book.kinship).held_back(self._forgotten)
         parcels, doubted = self.own.parcels(unforgotten), self._unconfirmed()
         return [
@@ -136,7 +142,7 @@ class Export:
             | {
                 "left_out": (session_id := parcel.copy.session_id) in held_back,
                 "unconfirmed": (doubted[session_id] or "no known folder") if session_id in doubted else None,
-                "exported_to": [name for name, o in outlets.items() if session_id in o.sessions.keys() - o.withdrawn],
+                "exported_to": [location for location, sent in sent_to.items() if session_id in sent],
             }
             for parcel in parcels
         ]
@@ -155,7 +161,7 @@ class Export:
         self.save()
         try:
             for done, parcel in enumerate(plan.parcels, start=1):
-                plan.destination.write(_name(outlet, parcel.copy.session_id), parcel.content)
+                plan.destination.write(outlet.name_of(parcel.copy.session_id), parcel.content)
                 outlet.sessions[parcel.copy.session_id].copy = parcel.copy
                 progress("Exporting sessions", done, len(plan.parcels))
         finally:
@@ -165,7 +171,7 @@ class Export:
 def export_as_saved(project: Project, settings: Settings) -> list[str]:
     """The export that each run makes once `export_to` is set. Returns notes: a failure does not stop the run."""
     location = anchored(settings.export_to or "")
-    if not is_url(location) and not os.path.isdir(location):
+    if is_absent(location):
         return [f"Nothing was exported: {location} is not there. Mount or create it, or unset the export_to setting."]
     try:
         export = Export(project)
@@ -175,7 +181,3 @@ def export_as_saved(project: Project, settings: Settings) -> list[str]:
         return [f"The export did not finish, and the next run tries again. {error}"]
     sent = [f"Exported {counted(len(plan.parcels), 'session')} to {location}."] if plan.parcels else []
     return sent + plan.notes
-
-
-def _name(outlet: Outlet, session_id: str) -> str:
-    return export_name(session_id, outlet.sessions.get(session_id, Exported()).edition)

@@ -9,18 +9,22 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+import msgspec
+
+from memory_pipeline.operations.sharing.allow_list import allowed
 from memory_pipeline.operations.sharing.book import Book, Copy, Kinship, Transcript, Written
-from memory_pipeline.operations.sharing.lines import as_neutral, events
 from memory_pipeline.project import Project
 from memory_pipeline.repo.git import git
-from memory_pipeline.repo.tree import tracked_tree
+from memory_pipeline.repo.tree import Tree, tracked_tree
 from memory_pipeline.store.forgotten import Forgotten
+from memory_pipeline.store.tables.sessions import Message, ToolCall
 from memory_pipeline.text.ids import content_id
 from memory_pipeline.text.words import shortened
 from memory_pipeline.transcripts.finding.claims import Claim
 from memory_pipeline.transcripts.finding.discovery import own_sources
 from memory_pipeline.transcripts.finding.scope import Scope, Standing
 from memory_pipeline.transcripts.paths import account
+from memory_pipeline.transcripts.readers.neutral import FORMAT, Line
 from memory_pipeline.transcripts.reading.transcript import Rules, SessionRows, fingerprint
 from memory_pipeline.transcripts.reading.workers import read_all
 from memory_pipeline.transcripts.source import Source
@@ -95,13 +99,13 @@ class OwnSessions:
                 self._book.transcripts[source.location] = Transcript(self._fingerprint(source), copies, claims)
 
     def _wrap(self, rows: SessionRows, source: Source) -> Parcel:
-        session, first = rows.session, events(rows)[0]
+        session, first = rows.session, _events(rows)[0]
         self._book.kinship[session.session_id] = Kinship(
             parent=rows.copy.declared_parent,
             opening=content_id(first.message_id, str(first.timestamp or session.session_id)),
             names=tuple(sorted(filter(None, {*self._names, account(session.cwd)}))),
         )
-        content = as_neutral(rows, self.person, self._rules.scope.tracked)
+        content = _as_neutral(rows, self.person, self._rules.scope.tracked)
         digest = content_id(content.decode())
         written = self._book.written.get(session.session_id)
         if not _lacks_times(rows):
@@ -135,7 +139,7 @@ def merit(copy: Copy) -> tuple[bool, int]:
 
 def _lacks_times(rows: SessionRows) -> bool:
     """Whether its last record's time may be that of something earlier, such as its start or the last prompt."""
-    times = [event.timestamp for event in events(rows)]
+    times = [event.timestamp for event in _events(rows)]
     stands_still = times[-1] is None or (len(times) > 1 and times[0] == times[-1])
     return stands_still or not rows.copy.is_native or rows.session.agent in ("aider", "cursor")
 
@@ -151,3 +155,62 @@ def _is_committed(source: Source) -> bool:
     return source.origin in ("aider", "specstory") and bool(
         git(folder, "ls-files", "--", f":(literal){name}", check=False)
     )
+
+
+def _as_neutral(rows: SessionRows, person: str, tracked: Tree) -> bytes:
+    """The session in the neutral format, with only what may leave."""
+    session = rows.session
+    head = Line(
+        type="session",
+        format=FORMAT,
+        exported=True,
+        session_id=session.session_id,
+        agent=session.agent,
+        person=person,
+        cwd=session.cwd,
+        branch=session.branch,
+        parent_session_id=rows.copy.declared_parent,
+        is_subagent=session.is_subagent,
+        is_rendering=not rows.copy.is_native,
+        records=rows.copy.records,
+        started_at=_time(session.started_at),
+        ended_at=_time(session.ended_at),
+    )
+    return msgspec.json.Encoder().encode_lines([head, *map(_line, allowed(_events(rows), tracked))])
+
+
+def _events(rows: SessionRows) -> list[Message | ToolCall]:
+    both: list[Message | ToolCall] = [*rows.messages, *rows.tool_calls]
+    return sorted(both, key=lambda event: event.position)
+
+
+def _line(event: Message | ToolCall) -> Line:
+    message_id, timestamp = event.message_id, _time(event.timestamp)
+    if isinstance(event, Message):
+        return Line(
+            type="message",
+            message_id=message_id,
+            timestamp=timestamp,
+            author=event.author,
+            via=event.via,
+            text=event.text,
+        )
+    return Line(
+        type="tool_call",
+        message_id=message_id,
+        timestamp=timestamp,
+        tool=event.tool,
+        action=event.action,
+        argument=event.argument,
+        paths=event.paths or None,
+        failed=event.failed,
+        rejected=event.rejected,
+        result_message_id=event.result_message_id,
+        subagent_session_id=event.subagent_session_id,
+        added_lines=event.added_lines,
+        removed_lines=event.removed_lines,
+    )
+
+
+def _time(moment: datetime | None) -> str | None:
+    return f"{moment.isoformat()}Z" if moment else None

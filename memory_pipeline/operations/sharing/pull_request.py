@@ -5,7 +5,7 @@ What was offered before is read from the earlier pull requests' descriptions, wh
 """
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from memory_pipeline.memories import ledger as ledgers
 from memory_pipeline.memories.apply import plan_apply
@@ -32,8 +32,7 @@ _DISPUTED = """SELECT memory_id FROM known_matches WHERE relation = 'opposite'
                UNION SELECT unnest([memory_id, newer_id]) FROM reversals WHERE NOT supersedes"""
 
 
-@dataclass(frozen=True)
-class Offer:
+class Offer(NamedTuple):
     memory: Memory
     entry: Entry
 
@@ -58,13 +57,13 @@ def description(offers: list[Offer]) -> str:
     rows = [
         f"| {inline(entry.text, in_table=True)} | {entry.kind} | {memory.sessions} | {memory.people} "
         f"| `{memory.memory_id}` | `{entry.file_name}` |"
-        for memory, entry in ((offer.memory, offer.entry) for offer in offers)
+        for memory, entry in offers
     ]
     head = ["| Line | Kind | Sessions | People | ID | Ledger file |", "| --- | --- | ---: | ---: | --- | --- |"]
     # A rebuilt warehouse may give a memory another id, so some of its sightings are named too.
     marks = [
         f"<!-- offered {' '.join([entry.memory_id, *entry.shards[:_SHARDS_NAMED]])} sessions={entry.sessions} -->"
-        for entry in (offer.entry for offer in offers)
+        for _, entry in offers
     ]
     return "\n".join([_LEAD, "", *head, *rows, "", *marks, ""])
 

@@ -1,6 +1,7 @@
-"""How much a model can read at once: from litellm's list, or from a local server itself."""
+"""How much a model can read at once: from litellm's list, from a local server, or from a prompt that it cut."""
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from http.client import HTTPException
@@ -11,7 +12,7 @@ from urllib.request import Request as HttpRequest
 
 from memory_pipeline.models import endpoints
 from memory_pipeline.models.provider import model_facts
-from memory_pipeline.models.requests import Request
+from memory_pipeline.models.requests import Request, estimate_tokens
 from memory_pipeline.settings import Settings
 
 _INPUT_MARGIN, _REPLY_MARGIN, _SHORTEST_REPLY = 1.3, 2, 200
@@ -25,6 +26,14 @@ _PLACES = {
     "/api/v0/models": "loaded_context_length",
     "/api/ps": "context_length",
 }
+
+PROMPT_WAS_CUT = "the server read only part of the prompt. Give the model a larger context"
+
+# Tokenizers seldom join two of these into one token.
+_PIECE = re.compile(r"[^\W\d_]{1,12}|\d{1,3}|[^\w\s]+")
+_FEWEST_TOKENS_A_PIECE = 0.8
+SMALLEST_CUT = 1024 - 8
+"""No server's default context is cut to less. A lower count is a stand-in, or leaves out a cached part."""
 
 
 @dataclass
@@ -89,3 +98,14 @@ def _numbers(told: object, key: str, model: str) -> Iterator[int]:
             if name.endswith(key) and isinstance(value, int) and value > 0:
                 yield value
             yield from _numbers(value, key, model)
+
+
+def was_cut(prompt: str, tokens_read: int, *, unpriced: bool) -> bool:
+    """Some servers shorten a prompt that does not fit and answer as if all were well. Their token count gives it away.
+
+    It is too low for the text or, for a model that may be local, stops where a context or its half ends.
+    """
+    if not SMALLEST_CUT <= tokens_read < estimate_tokens(prompt):
+        return False
+    at_an_end = (tokens_read + 4) % 1024 <= 8 and ((tokens_read + 4) // 1024).bit_count() == 1
+    return (unpriced and at_an_end) or tokens_read < len(_PIECE.findall(prompt)) * _FEWEST_TOKENS_A_PIECE

@@ -21,29 +21,29 @@ from memory_pipeline.memories.report import findings
 from memory_pipeline.memories.report.document import THEME
 from memory_pipeline.project import Project
 from memory_pipeline.store import warehouse
-from memory_pipeline.web import calls, conversation, flow, heat, queue, sessions, upkeep
+from memory_pipeline.web import heat_map, provenance, queue, session_browser, upkeep
 
 Handler = Callable[..., Any]
 
 _MAX_BODY_BYTES = 64_000
 _WAREHOUSE_READS: dict[str, Handler] = {
-    "flow": flow.diagram,
-    "flow-rows": flow.messages_through,
-    "heat": heat.busiest_files,
-    "file": heat.file_history,
-    "people": sessions.people,
-    "sessions": sessions.search,
-    "session": sessions.transcript,
+    "flow": provenance.diagram,
+    "flow-rows": provenance.messages_through,
+    "heat": heat_map.busiest_files,
+    "file": heat_map.file_history,
+    "people": session_browser.people,
+    "sessions": session_browser.search,
+    "session": session_browser.transcript,
     "spending": findings.spending,
-    "calls": calls.latest,
-    "call": calls.one,
+    "calls": provenance.latest_calls,
+    "call": provenance.one_call,
 }
 _PROJECT_READS: dict[str, Handler] = {
     "overview": queue.overview,
     "memories": queue.shelf_of_memories,
     "memory": queue.details,
     "destination": queue.destination_of,
-    "evidence": conversation.evidence,
+    "evidence": session_browser.evidence,
     "health": upkeep.health,
     "plan": upkeep.plan,
 }

@@ -1,13 +1,10 @@
-"""The Sankey diagram: the way of every message that a miner read, to the memory it became or to where it stopped."""
-
-from collections import Counter
-from itertools import pairwise
+"""How memories were found: a Sankey diagram of where each message went or stopped, and the model calls."""
 
 from memory_pipeline.errors import UserError
 from memory_pipeline.store.database import Database
-from memory_pipeline.web.conversation import around_quote
+from memory_pipeline.store.tables.llm import Call
 from memory_pipeline.web.paging import Offset, Record, page
-from memory_pipeline.web.sessions import texts_of
+from memory_pipeline.web.session_browser import around_quote, texts_of
 
 # For each column of _WAYS, its nodes from top to bottom: the label, and the tone. What is dropped has no tone.
 _NODES: dict[str, dict[str, tuple[str, str | None]]] = {
@@ -72,12 +69,14 @@ _WAYS = """
 
 def diagram(db: Database) -> Record:
     """`links` count every message, and `fruitful_links` only those behind a proposed or approved memory."""
-    links: Counter[tuple[str, str]] = Counter()
-    fruitful_links: Counter[tuple[str, str]] = Counter()
-    for *way, messages in db.tuples(f"SELECT {', '.join(_NODES)}, count(*) FROM ({_WAYS}) GROUP BY ALL ORDER BY ALL"):
-        steps = dict.fromkeys(pairwise(filter(None, way)), messages)
-        links.update(steps)
-        fruitful_links.update(steps if way[-1] in _FRUITFUL else {})
+    bands = db.tuples(
+        f"""SELECT source, target, count(*), count(*) FILTER (status IN {_FRUITFUL}) FROM (
+                SELECT unnest([lane, screened, extracted]) AS source, unnest([screened, extracted, status]) AS target,
+                       status FROM ({_WAYS})
+            ) WHERE target IS NOT NULL GROUP BY ALL ORDER BY ALL"""
+    )
+    links = [{"source": source, "target": target, "value": count} for source, target, count, _ in bands]
+    fruitful = [{"source": source, "target": target, "value": count} for source, target, _, count in bands if count]
     memories = dict(
         db.tuples("SELECT status, count(*) FROM memories SEMI JOIN citations USING (memory_id) GROUP BY status")
     )
@@ -86,11 +85,7 @@ def diagram(db: Database) -> Record:
         for column, nodes in enumerate(_NODES.values())
         for node, (label, tone) in nodes.items()
     ]
-    return {"nodes": nodes, "links": _listed(links), "fruitful_links": _listed(fruitful_links)}
-
-
-def _listed(links: Counter[tuple[str, str]]) -> list[Record]:
-    return [{"source": source, "target": target, "value": value} for (source, target), value in links.items()]
+    return {"nodes": nodes, "links": links, "fruitful_links": fruitful}
 
 
 def messages_through(db: Database, through: str, fruitful: bool = False, offset: Offset = 0) -> Record:
@@ -107,3 +102,15 @@ def messages_through(db: Database, through: str, fruitful: bool = False, offset:
     for row, text in zip(found["rows"], texts_of(db, found["rows"]), strict=True):
         row["text"] = around_quote(text, row["quote"] or "")
     return found
+
+
+def latest_calls(db: Database, offset: Offset = 0) -> Record:
+    query = "SELECT call_id, called_at, task, model, input_tokens, output_tokens, cost_usd, error FROM llm_calls"
+    return page(db, query, {}, order="called_at DESC, call_id", offset=offset, size=50)
+
+
+def one_call(db: Database, id: str) -> Call:
+    calls = db.select(Call, "WHERE call_id = ?", [id])
+    if not calls:
+        raise UserError("There is no such model call. It may have been forgotten with its session.")
+    return calls[0]

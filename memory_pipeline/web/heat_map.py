@@ -2,7 +2,7 @@
 
 from memory_pipeline.store.database import Database
 from memory_pipeline.web.paging import Record, page
-from memory_pipeline.web.sessions import add_titles
+from memory_pipeline.web.session_browser import add_titles
 
 _FILES_DRAWN = 300
 
