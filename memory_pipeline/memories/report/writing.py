@@ -112,7 +112,7 @@ def proposals(db: Database) -> Section:
 
 
 def _support(memory: Memory) -> str:
-    parts = [counted(memory.sessions, "session")(memory.people)]
+    parts = [counted(memory.sessions, "session"), headcount(memory.people)]
     return " · ".join([*parts, *([f"`{memory.region}/`"] if memory.region else []), f"`{memory.memory_id}`"])
 
 
