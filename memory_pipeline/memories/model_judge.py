@@ -2,8 +2,10 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain, zip_longest
 
-from memory_pipeline.memories.examples import decided_examples, nearest_instructions
+from memory_pipeline.memories.already_said.by_meaning import nearest_instructions
 from memory_pipeline.memories.grouping.relations import Pair, relate
 from memory_pipeline.memories.judging import Case
 from memory_pipeline.miners.model_tiers.extraction import OCCASION
@@ -13,6 +15,8 @@ from memory_pipeline.models.prompts import task_version
 from memory_pipeline.models.requests import Item, Part
 from memory_pipeline.models.tasks import GROUP, JUDGE, Judged
 from memory_pipeline.stage import StageContext
+from memory_pipeline.store.database import Database
+from memory_pipeline.store.tables.curation import KnownMemory
 from memory_pipeline.store.tables.judgements import ShardRelation, Verdict
 from memory_pipeline.store.tables.memories import Shard
 from memory_pipeline.text.words import one_line, shortened
@@ -129,3 +133,19 @@ def _item(case: Case, evidence: list[tuple[str, str]], instructions: list[str]) 
 
 def _short(text: str, limit: int = _LINE_CHARS) -> str:
     return shortened(text, limit)
+
+
+@dataclass(frozen=True)
+class Example:
+    text: str
+    approved: bool
+    reason: str
+
+
+def decided_examples(db: Database, limit: int = 6) -> list[Example]:
+    """The latest approvals and dismissals in turn. Those with a reason teach the most, and come first."""
+    rows = db.select(KnownMemory, "WHERE source != 'instructions' AND text != '' ORDER BY written_at DESC, known_id")
+    rows.sort(key=lambda row: not row.reason)
+    by_source = ([row for row in rows if row.source == source] for source in ("approved", "dismissed"))
+    in_turn = filter(None, chain.from_iterable(zip_longest(*by_source)))
+    return [Example(row.text, row.source == "approved", row.reason) for row in in_turn][:limit]

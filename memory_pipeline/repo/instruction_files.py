@@ -1,33 +1,36 @@
-"""Finds the files that agents load as instructions."""
+"""Finds a checkout's instruction files and skills, and which of the files an agent has in its context."""
 
 import os
 import posixpath
 import re
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice, product
 from pathlib import Path
 
 from memory_pipeline.locations import relative_path
 from memory_pipeline.repo.git import git
-from memory_pipeline.text.markdown import CODE_SPAN, Line, read_lines
+from memory_pipeline.repo.loading import AGENTS, CLAUDE, Agent, folders_to
+from memory_pipeline.repo.worktree import covers
+from memory_pipeline.text.markdown import CODE_SPAN, Line, front_matter, read_lines
 
 # Claude Code skips a larger file, and every other agent cuts it long before.
 MAX_FILE_BYTES = 4 * 2**20
 NOT_TEXT = "is not UTF-8 text; it may be UTF-16. Save it as UTF-8"
 _IMPORT_HOPS = 4
-_NAMES = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", "AGENTS.override.md", "GEMINI.md", ".cursorrules")
-_PATTERNS = (
-    *(f"**/{name}" for name in _NAMES),
-    "**/.claude/rules/**/*.md",
-    "**/.cursor/rules/**/*.mdc",
-    ".github/copilot-instructions.md",
-    ".github/instructions/**/*.instructions.md",
-)
+_MOST_GLOBS = 1000
+_NAMES = {name for agent in AGENTS.values() for names in agent.choices for name in names}
+_RULES = [agent.rules for agent in AGENTS.values() if agent.rules]
+_PATTERNS = [
+    pattern if pattern.startswith(".github/") else f"**/{pattern}"
+    for pattern in (*_NAMES, *(f"{folder}/**/*{ending}" for folder, ending in _RULES))
+]
+_SKILL_FOLDERS = (".agents", ".claude", ".codex", ".cursor", ".gemini", ".github")
 # Instruction files in these are samples, or other people's.
 FOREIGN_FOLDER = re.compile(r"(?:^|/)(?:node_modules|vendor|third_party|testdata|fixtures|__fixtures__|templates)/")
 _AGENT_FOLDER = re.compile(r"(?:^|/)\.(?:claude|cursor|github)(?:/.*)?$")
+_GLOB = re.compile(r"""(?:\{[^{}]*\}|[^\s"',\[\]])+""")
 _IMPORT = re.compile(r"(?<!\S)@([\w./-]*\w)")
-_SCOPE = re.compile(r"""^(?:paths|globs|applyTo):\s*(?:-\s*)?["'\[\s]*([^\s"',\]]*)""", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -47,18 +50,44 @@ class InstructionFile:
         return "\0" not in self.source
 
 
+@dataclass(frozen=True)
+class Skill:
+    path: str
+    name: str
+    description: str
+    """All that an agent sees of it until it chooses to use it."""
+
+
 def instruction_files(root: Path) -> list[InstructionFile]:
-    """Each file once, however many links and imports lead to it. None lies outside the checkout."""
-    patterns = [f":(glob){pattern}" for pattern in _PATTERNS]
-    listed = git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", *patterns).split("\0")
-    names = {name for name in listed if name and not FOREIGN_FOLDER.search(name)} | set(_NAMES)
-    found: dict[str, InstructionFile] = {}
-    for name in sorted(names, key=lambda name: (name.count("/"), name)):
-        for path in with_imports(root, name):
-            if path not in found:
-                source = read_source(root, path)
-                found[path] = InstructionFile(path, _region(root, name, source), source)
-    return list(found.values())
+    """What any agent may load: each file once, however many links and imports lead to it, and none from outside."""
+    return _read(root, _names(root), follow_imports=True)
+
+
+def loaded_files(root: Path, agent: Agent, folder: str = "", file: str = "") -> list[InstructionFile]:
+    """What `agent` has in its context when it starts in `folder` and works on `file`, both repository-relative."""
+    names = _names(root)
+    touched = folders_to(posixpath.dirname(file)) if agent.follows_files else []
+    within = {
+        place: {posixpath.relpath(name, place or ".") for name in names if covers(place, name)}
+        for place in (*folders_to(folder), *touched)
+    }
+    chosen = agent.takes(set().union(*within.values()))
+    taken = set()
+    for place, present in within.items():
+        own = present.intersection(chosen) if agent.chooses_once else set(agent.takes(present))
+        own |= {name for name in present if _rule_loads(root, agent, place, name, file)}
+        taken |= {posixpath.join(place, name) for name in own}
+    return _read(root, taken, follow_imports=agent.follows_imports)
+
+
+def skills(root: Path) -> list[Skill]:
+    names = _listed(root, [f"**/{folder}/skills/**/SKILL.md" for folder in _SKILL_FOLDERS])
+    reached = {path for name in names for path in with_imports(root, name)[:1]}
+    fields = {path: front_matter(read_source(root, path)) for path in sorted(reached)}
+    return [
+        Skill(path, found.get("name") or Path(path).parent.name, found.get("description", ""))
+        for path, found in fields.items()
+    ]
 
 
 def real_path(root: Path, name: str) -> str | None:
@@ -97,10 +126,55 @@ def _imports(path: str, source: str) -> list[str]:
     return [posixpath.join(posixpath.dirname(path), target) for target in documents]
 
 
+def _listed(root: Path, patterns: list[str]) -> set[str]:
+    globs = [f":(glob){pattern}" for pattern in patterns]
+    listed = git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", *globs).split("\0")
+    return {name for name in listed if name and not FOREIGN_FOLDER.search(name)}
+
+
+def _names(root: Path) -> set[str]:
+    """Those directly at the root count even if git ignores them, as it does a personal file."""
+    return {
+        name for name in _listed(root, _PATTERNS) | {n for n in _NAMES if "/" not in n} if os.path.exists(root / name)
+    }
+
+
+def _read(root: Path, names: set[str], *, follow_imports: bool) -> list[InstructionFile]:
+    found: dict[str, InstructionFile] = {}
+    for name in sorted(names, key=lambda name: (name.count("/"), name)):
+        for path in with_imports(root, name)[: None if follow_imports else 1]:
+            if path not in found:
+                source = read_source(root, path)
+                found[path] = InstructionFile(path, _region(root, name, source), source)
+    return list(found.values())
+
+
 def _region(root: Path, name: str, source: str) -> str:
     folder = _AGENT_FOLDER.sub("", posixpath.dirname(name))
-    if source.removeprefix("\ufeff").startswith("---") and (scope := _SCOPE.search(source[:2000])):
-        fixed = posixpath.dirname(re.split(r"[*?{\[]", scope[1])[0])
+    for glob in _globs(front_matter(source))[:1]:
+        fixed = posixpath.dirname(re.split(r"[*?{]", glob)[0])
         if fixed and (inside := real_path(root, posixpath.join(folder, fixed))) and inside != ".":
             return inside
     return folder
+
+
+def _rule_loads(root: Path, agent: Agent, place: str, name: str, file: str) -> bool:
+    if not (agent.rules and covers(agent.rules[0], name) and name.endswith(agent.rules[1])):
+        return False
+    paths = with_imports(root, posixpath.join(place, name))
+    fields = front_matter(read_source(root, paths[0])) if paths else {}
+    globs = _globs(fields)
+    if fields.get("alwaysApply") == "true" or (agent is CLAUDE and not globs):
+        return True
+    return any(covers(posixpath.join(place, pattern), file) for glob in globs for pattern in _expanded(glob))
+
+
+def _globs(fields: dict[str, str]) -> list[str]:
+    scope = fields.get("paths") or fields.get("globs") or fields.get("applyTo") or ""
+    return [glob for glob in _GLOB.findall(scope) if glob != "-"]
+
+
+def _expanded(glob: str) -> list[str]:
+    """`*.{py,sql}` gives `*.py` and `*.sql`."""
+    alternatives = (piece.split(",") for piece in re.split("[{}]", glob))
+    return ["".join(pieces) for pieces in islice(product(*alternatives), _MOST_GLOBS)]

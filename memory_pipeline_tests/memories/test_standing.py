@@ -1,6 +1,7 @@
 import shutil
 
-from memory_pipeline.memories.examples import decided_examples, nearest_instructions
+from memory_pipeline.memories.already_said.by_meaning import nearest_instructions
+from memory_pipeline.memories.model_judge import decided_examples
 from memory_pipeline.operations import decisions
 from memory_pipeline.store import warehouse
 from memory_pipeline.store.tables.guard import Injection

@@ -9,12 +9,14 @@ from functools import partial
 from itertools import groupby
 from pathlib import Path
 
+from memory_pipeline.memories.already_said.by_words import near_twins
 from memory_pipeline.memories.health.stale import Mention, StaleNames
 from memory_pipeline.memories.instructions.block import memory_lines
 from memory_pipeline.memories.ledger import Entry, Ledger
 from memory_pipeline.repo.checkout import Checkout
 from memory_pipeline.repo.history import History
 from memory_pipeline.repo.instruction_files import InstructionFile, instruction_files
+from memory_pipeline.repo.loading import share_a_reader
 from memory_pipeline.repo.references import Reference, prose_references, shell_references, tree_references
 from memory_pipeline.repo.tree import is_within, working_tree
 from memory_pipeline.store.tables.curation import FindingKind, HealthFinding
@@ -24,7 +26,6 @@ from memory_pipeline.text.polarity import DIRECTIVE, may_differ, opposed, subjec
 from memory_pipeline.text.words import terms
 
 _MUCH_CHANGE = 0.5
-_SAME_TERMS = 0.8
 _LONGEST_LINE = 4000
 
 
@@ -100,17 +101,12 @@ def memory_mention(entry: Entry) -> Mention:
 
 
 def loaded_together(first: Subject, second: Subject) -> bool:
-    """Whether one agent sees both. Files for different agents repeat each other on purpose."""
+    """Whether one agent sees both."""
     if not (is_within(first.region, second.region) or is_within(second.region, first.region)):
         return False
     if first.memory_id and first.memory_id == second.memory_id:
         return False
-    return not first.file or not second.file or _reader(first.file) == _reader(second.file)
-
-
-def _reader(path: str) -> str:
-    named = re.search(r"claude|gemini|cursor|\.github|agents", path, re.IGNORECASE)
-    return named[0].lower() if named else path
+    return not first.file or not second.file or share_a_reader(first.file, second.file)
 
 
 def _id(entry: Entry | None) -> str | None:
@@ -186,20 +182,14 @@ def _changed_code(approved: Sequence[tuple[Subject, Entry]], history: History) -
 
 def _repeats(said: Sequence[Subject]) -> Iterator[HealthFinding]:
     """Directives in nearly the same words, which either repeat or contradict each other."""
-    by_term: dict[str, list[tuple[Subject, frozenset[str]]]] = defaultdict(list)
-    for subject in said:
-        own = subject_terms(subject.text[:_LONGEST_LINE])
-        if len(own) < 2 or subject.text.endswith(":") or not (subject.memory_id or DIRECTIVE.search(subject.text)):
-            continue
-        # Near twins share one of any few of their terms, so only the least used need be looked up.
-        rarest = sorted(own, key=lambda term: (len(by_term[term]), term))[: len(own) // 5 + 2]
-        for earlier, other in (candidate for term in rarest for candidate in by_term[term][-50:]):
-            if len(own & other) >= _SAME_TERMS * len(own | other) and loaded_together(subject, earlier):
-                if opposed(subject.text, earlier.text) and subject.region == earlier.region:
-                    yield subject.finding("contradicted", f"{earlier.place} says the opposite. Keep one of them.")
-                    break
-                if len(set(terms(subject.text))) > 2 and not may_differ(subject.text, earlier.text):
-                    yield subject.finding("duplicate", f"{earlier.place} says the same. Remove one of them.")
-                    break
-        for term in own:
-            by_term[term].append((subject, own))
+    directives = [s for s in said if not s.text.endswith(":") and (s.memory_id or DIRECTIVE.search(s.text))]
+    term_sets = [subject_terms(subject.text[:_LONGEST_LINE]) for subject in directives]
+    twins = near_twins([own if len(own) > 1 else frozenset() for own in term_sets])
+    for subject, found in zip(directives, twins, strict=True):
+        for earlier in (directives[index] for index in found if loaded_together(subject, directives[index])):
+            if opposed(subject.text, earlier.text) and subject.region == earlier.region:
+                yield subject.finding("contradicted", f"{earlier.place} says the opposite. Keep one of them.")
+                break
+            if len(set(terms(subject.text))) > 2 and not may_differ(subject.text, earlier.text):
+                yield subject.finding("duplicate", f"{earlier.place} says the same. Remove one of them.")
+                break

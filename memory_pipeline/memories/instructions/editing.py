@@ -11,6 +11,7 @@ from memory_pipeline.errors import UserError
 from memory_pipeline.memories.instructions import block as blocks
 from memory_pipeline.memories.instructions.targets import Target
 from memory_pipeline.repo.instruction_files import MAX_FILE_BYTES, NOT_TEXT, real_path
+from memory_pipeline.repo.loading import USUAL_FILES
 from memory_pipeline.text.markdown import Line, front_matter_length, read_lines
 
 _TEXT_FILE = re.compile(r"(?:\.(?:md|mdc|markdown|txt)|rules)\Z", re.IGNORECASE)
@@ -122,7 +123,7 @@ def open_document(root: Path, target: Target, known_lines: Collection[str], *, d
         block = blocks.find_block(read_lines(source or ""))
     except blocks.DamagedBlock as damage:
         raise _refusal(f"{path}:{damage.line}: {damage_advice(damage)}") from damage
-    neighbours = [root / name for name in ("CLAUDE.md", "AGENTS.md", "GEMINI.md")]
+    neighbours = [root / name for name in USUAL_FILES]
     is_linked_to = any(other.is_symlink() and real_path(root, other.name) == path for other in neighbours)
     return Document(path, source, target.front_matter, block, known_lines, discard_edits, is_linked_to)
 

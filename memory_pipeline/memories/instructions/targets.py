@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from memory_pipeline.memories.instructions.block import BEGIN
+from memory_pipeline.repo import loading
 from memory_pipeline.repo.checkout import Checkout
 from memory_pipeline.repo.instruction_files import (
     FOREIGN_FOLDER,
@@ -16,11 +17,10 @@ from memory_pipeline.repo.instruction_files import (
     real_path,
     with_imports,
 )
+from memory_pipeline.repo.loading import CLAUDE_RULES, COPILOT_FILE, COPILOT_RULES, CURSOR_RULES
 from memory_pipeline.repo.tree import tracked_tree
 from memory_pipeline.text.ids import content_id
 
-_CLAUDE_RULES, _CURSOR_RULES, _COPILOT_RULES = ".claude/rules", ".cursor/rules", ".github/instructions"
-_COPILOT_ROOT = ".github/copilot-instructions.md"
 _OWN_NAME = "memory-pipeline"
 # Anything else would need escaping in a glob, for which Cursor and Copilot document no way.
 _PLAIN_FOLDER = re.compile(r"\w[\w./@+-]*|\.\w[\w./-]*")
@@ -45,14 +45,14 @@ class Targets:
         shared = [name for name in ("AGENTS.md", self._claude_file, "GEMINI.md") if name and self._has(name)]
         targets = [Target(path) for path in self._fewest(shared)]
         # Copilot reads all three of those files, and Cursor the first two.
-        if not shared and self._has(_COPILOT_ROOT, _COPILOT_RULES):
-            targets.append(Target(_COPILOT_ROOT))
-        if not self._has("AGENTS.md", "CLAUDE.md") and self._has(_CURSOR_RULES):
-            targets.append(Target(f"{_CURSOR_RULES}/{_OWN_NAME}.mdc", "---\nalwaysApply: true\n---\n"))
+        if not shared and self._has(COPILOT_FILE, COPILOT_RULES):
+            targets.append(Target(COPILOT_FILE))
+        if not self._has("AGENTS.md", "CLAUDE.md") and self._has(CURSOR_RULES):
+            targets.append(Target(f"{CURSOR_RULES}/{_OWN_NAME}.mdc", "---\nalwaysApply: true\n---\n"))
         elif not self._has("AGENTS.md", "CLAUDE.md") and self._has(".cursorrules"):
             targets.append(Target(".cursorrules"))
-        if not self._claude_file and not self._has("AGENTS.md") and self._has(_CLAUDE_RULES):
-            targets.append(Target(f"{_CLAUDE_RULES}/{_OWN_NAME}.md"))
+        if not self._claude_file and not self._has("AGENTS.md") and self._has(CLAUDE_RULES):
+            targets.append(Target(f"{CLAUDE_RULES}/{_OWN_NAME}.md"))
         return targets or [Target("AGENTS.md")]
 
     def for_region(self, region: str) -> list[Target]:
@@ -64,18 +64,18 @@ class Targets:
         has_agents = self._has("AGENTS.md") or "AGENTS.md" in roots
         nested = ["AGENTS.md"] if has_agents else []
         nested += ["GEMINI.md"] if self._has("GEMINI.md") else []
-        uses_claude = bool(self._claude_file) or f"{_CLAUDE_RULES}/{_OWN_NAME}.md" in roots
+        uses_claude = bool(self._claude_file) or f"{CLAUDE_RULES}/{_OWN_NAME}.md" in roots
         # A rule that git ignores would reach nobody else.
         has_claude = self._has(f"{region}/CLAUDE.md") or bool(self._claude_file and self._ignores_claude_rules)
         nested += ["CLAUDE.md"] if has_claude else []
         targets = [Target(path) for path in self._fewest([f"{region}/{name}" for name in nested])]
         name = f"{_OWN_NAME}-{self._slug(region)}"
         if uses_claude and not has_claude:
-            targets.append(Target(f"{_CLAUDE_RULES}/{name}.md", f'---\npaths:\n  - "{region}/**"\n---\n'))
-        if not has_agents and self._has(_CURSOR_RULES, ".cursorrules"):
-            targets.append(Target(f"{_CURSOR_RULES}/{name}.mdc", f"---\nglobs: {region}/**\nalwaysApply: false\n---\n"))
-        if not nested and self._has(_COPILOT_ROOT, _COPILOT_RULES):
-            targets.append(Target(f"{_COPILOT_RULES}/{name}.instructions.md", f'---\napplyTo: "{region}/**"\n---\n'))
+            targets.append(Target(f"{CLAUDE_RULES}/{name}.md", f'---\npaths:\n  - "{region}/**"\n---\n'))
+        if not has_agents and self._has(CURSOR_RULES, ".cursorrules"):
+            targets.append(Target(f"{CURSOR_RULES}/{name}.mdc", f"---\nglobs: {region}/**\nalwaysApply: false\n---\n"))
+        if not nested and self._has(COPILOT_FILE, COPILOT_RULES):
+            targets.append(Target(f"{COPILOT_RULES}/{name}.instructions.md", f'---\napplyTo: "{region}/**"\n---\n'))
         return targets
 
     def has_nested_file(self, region: str) -> bool:
@@ -86,11 +86,12 @@ class Targets:
     def warnings(self) -> list[str]:
         """What keeps an agent from loading the block once."""
         paths, found = {target.path for target in self.for_root}, []
-        if "AGENTS.md" in paths and self._has("AGENTS.override.md"):
+        present = paths | set(os.listdir(self.root))
+        if "AGENTS.md" in paths and "AGENTS.md" not in loading.CODEX.takes(present):
             found.append("AGENTS.override.md hides AGENTS.md from Codex, and the block with it.")
-        if "AGENTS.md" in paths and not self._claude_file and self._has("CLAUDE.local.md"):
+        if "AGENTS.md" in paths and not self._claude_file and "AGENTS.md" not in loading.CLAUDE.takes(present):
             found.append("CLAUDE.local.md stops Claude Code from reading AGENTS.md unless it holds `@AGENTS.md`.")
-        if {"AGENTS.md", "CLAUDE.md"} <= paths:
+        if {"AGENTS.md", "CLAUDE.md"} <= set(loading.CURSOR.takes(paths)):
             found.append(
                 "Cursor and Copilot read both AGENTS.md and CLAUDE.md, and so the block twice. "
                 "Put `@AGENTS.md` in CLAUDE.md and apply again to keep one copy."
@@ -107,7 +108,7 @@ class Targets:
 
     @cached_property
     def _ignores_claude_rules(self) -> bool:
-        return bool(self._checkout.ignored([f"{_CLAUDE_RULES}/{_OWN_NAME}.md"]))
+        return bool(self._checkout.ignored([f"{CLAUDE_RULES}/{_OWN_NAME}.md"]))
 
     def _has(self, *names: str) -> bool:
         return any(os.path.lexists(self.root / name) for name in names)
@@ -116,9 +117,9 @@ class Targets:
         """The files to write so that each of `names` holds the block, or links to or imports a file that does."""
         reach = {name: with_imports(self.root, name) or [real_path(self.root, name) or name] for name in names}
         chosen: list[str] = []
-        # Codex follows no imports, so AGENTS.md needs a block of its own.
-        for name in sorted(names, key=lambda name: (not name.endswith("AGENTS.md"), len(reach[name]))):
-            paths = reach[name][:1] if name.endswith("AGENTS.md") and not self._is_only_a_pointer(name) else reach[name]
+        # A file whose reader follows no imports needs a block of its own.
+        for name in sorted(names, key=lambda name: (_imports_load(name), len(reach[name]))):
+            paths = reach[name] if _imports_load(name) or self._is_only_a_pointer(name) else reach[name][:1]
             if not set(paths) & set(chosen):
                 holders = [path for path in paths[1:] if BEGIN in read_source(self.root, path)]
                 chosen.append(next(iter(holders), paths[1 if paths[1:] and self._is_only_a_pointer(name) else 0]))
@@ -132,3 +133,8 @@ class Targets:
         slug = region.replace("/", "-").lstrip(".")
         # `a-b` and `a/b` must not share a file.
         return slug if re.fullmatch(r"[a-z0-9_/]{1,80}", region) else f"{slug[:80]}-{content_id(region, length=4)}"
+
+
+def _imports_load(name: str) -> bool:
+    agent = loading.written_for(posixpath.basename(name))
+    return agent is not None and agent.follows_imports

@@ -6,10 +6,10 @@ from datetime import datetime, timedelta
 from msgspec.structs import replace
 
 from memory_pipeline.memories import ledger as ledgers
+from memory_pipeline.memories.already_said.by_meaning import Written
 from memory_pipeline.memories.catalogue import Catalogue
 from memory_pipeline.memories.standing.attaching import ShardsOf, attach_entries
 from memory_pipeline.memories.standing.feedback import score_factors
-from memory_pipeline.memories.standing.known import Written
 from memory_pipeline.memories.standing.reversals import settle_reversals
 from memory_pipeline.memories.standing.staleness import mark_stale
 from memory_pipeline.stage import StageContext

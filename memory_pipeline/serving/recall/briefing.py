@@ -2,9 +2,9 @@
 
 import time
 
+from memory_pipeline.memories.already_said.by_words import Instructions
 from memory_pipeline.serving import hook_log
 from memory_pipeline.serving.hook_events import HookEvent
-from memory_pipeline.serving.recall.instructed import Instructions
 from memory_pipeline.serving.recall.snapshot import Item, Snapshot, setting
 from memory_pipeline.text.words import cut_middle
 
@@ -21,7 +21,7 @@ class Briefing:
         self._event = event
         self._listener = listener(event)
         self.seen = hook_log.seen(self.log, self._listener)
-        self._instructions = Instructions(db, event.root)
+        self._instructions = Instructions(event.root, db.execute("SELECT * FROM instruction_files").fetchall())
         self._budget = int(setting(db, "context_tokens")) - _WRAPPING_TOKENS
         self._spent = 0
         self._sections: dict[str, list[str]] = {}
@@ -36,7 +36,7 @@ class Briefing:
             if (
                 given < most
                 and memory.holds_in(self._event.root)
-                and not self._instructions.say(memory)
+                and not self._instructions.say(memory.text, memory.region)
                 and self.offer(heading, memory.id, memory_line(memory))
             ):
                 self._injected.append((memory.id, trigger))
