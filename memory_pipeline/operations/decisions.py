@@ -14,7 +14,7 @@ from memory_pipeline.memories.catalogue import Catalogue, catalogue_of, has_ware
 from memory_pipeline.memories.cleaning import MAX_PATH, checked_region, checked_text, files_named
 from memory_pipeline.memories.ledger import Action, Entry, Ledger
 from memory_pipeline.project import Project
-from memory_pipeline.repo.git import git
+from memory_pipeline.repo.git import git, is_tracked
 from memory_pipeline.serving.recall.index import refresh
 from memory_pipeline.store import warehouse
 from memory_pipeline.store.tables.curation import MemoryDecision
@@ -123,7 +123,7 @@ def undo(project: Project, name: str | None = None) -> Entry:
     undone = decisions[-1]
     team_file = project.team_ledger / undone.file_name
     # Wording that was approved by mistake must not be left for the next `git add`.
-    unshared = not undone.personal and team_file.exists() and not git(project.root, "ls-files", "--", str(team_file))
+    unshared = not undone.personal and team_file.exists() and not is_tracked(project.root, team_file)
     entry = _new(project, catalogue.ledger, "undo", undone.memory_id, undone.kind)
     ledgers.record(project, replace(entry, undoes=undone.entry_id, personal=undone.personal or unshared))
     if unshared:

@@ -30,5 +30,9 @@ def grep(root: str | os.PathLike[str], *arguments: str) -> str:
     return git_bytes(root, "grep", *plain, *arguments, check=False).decode(errors="replace")
 
 
+def is_tracked(root: str | os.PathLike[str], path: str | os.PathLike[str]) -> bool:
+    return bool(git(root, "ls-files", "--", f":(literal){os.fspath(path)}", check=False))
+
+
 def is_partial_clone(root: str | os.PathLike[str]) -> bool:
     return bool(git(root, "config", "--get-regexp", r"^remote\..*\.promisor$", check=False))

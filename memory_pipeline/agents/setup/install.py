@@ -13,7 +13,7 @@ from memory_pipeline.agents.setup.layouts import AGENTS, Layout, hook_entries, l
 from memory_pipeline.errors import UserError
 from memory_pipeline.files import write_whole
 from memory_pipeline.project import Project
-from memory_pipeline.repo.git import git
+from memory_pipeline.repo.git import is_tracked
 
 _MOST_BYTES = 64 * 2**20
 _EXCLUDED = "# memory-pipeline: holds this machine's paths\n/{}\n"
@@ -50,7 +50,7 @@ class Plan:
         file.after = file.after if after == (file.after or "") else after
 
     def is_tracked(self, path: Path) -> bool:
-        return self.root is not None and bool(git(self.root, "ls-files", "--", str(path), check=False))
+        return self.root is not None and is_tracked(self.root, path)
 
     def carry_out(self) -> None:
         for change in self.changes:

@@ -1,17 +1,31 @@
-"""The `memory_health` stage."""
+"""The `memory_health` stage: adds what sessions tripped on, reversed, had to be told again or never used."""
 
-from collections import Counter
+import re
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import datetime
 
 from memory_pipeline.memories import ledger as ledgers
-from memory_pipeline.memories.catalogue import catalogue_of
-from memory_pipeline.memories.health.evidence import Evidence
-from memory_pipeline.memories.health.repository import repository_findings
+from memory_pipeline.memories.catalogue import Catalogue, catalogue_of
+from memory_pipeline.memories.health.repository import Subject, loaded_together, repository_findings
 from memory_pipeline.memories.health.silences import silenced
-from memory_pipeline.memories.health.unused import unused
+from memory_pipeline.repo.listing import listed_tree
+from memory_pipeline.repo.references import prose_references, shell_references
+from memory_pipeline.repo.tree import ancestors
 from memory_pipeline.stage import Outcome, StageContext
 from memory_pipeline.store.forgotten import load_forgotten
-from memory_pipeline.store.tables.curation import HealthFinding
+from memory_pipeline.store.tables.curation import HealthFinding, KnownMatch, KnownMemory, Reversal
+from memory_pipeline.text.phrasing import counted
+from memory_pipeline.text.polarity import DIRECTIVE
+from memory_pipeline.text.words import cut_middle
 from memory_pipeline.transcripts.redaction import redact
+
+_IGNORED_IN = 2
+_LONG_IDLE_SESSIONS = 30
+_SAME_LINE = 0.75
+_GIT_STEP = re.compile(r"\b(?:commit|push|merge|pull request|PR)\w*", re.IGNORECASE)
+_COMMAND = re.compile(r"`\S+ [^`]+`|\b(?:run|command)", re.IGNORECASE)
 
 
 def check_health(context: StageContext) -> Outcome:
@@ -28,7 +42,7 @@ def check_health(context: StageContext) -> Outcome:
         *evidence.contradicted(),
         *evidence.ignored(),
         *evidence.duplicates(),
-        *unused(evidence),
+        *evidence.unused(),
     ]
     wrong, forgotten = silenced(project.root), load_forgotten(project)
     # Where two tests find the same, the later has more to say.
@@ -38,3 +52,188 @@ def check_health(context: StageContext) -> Outcome:
         row.name, row.replacement = (name and forgotten.scrub(redact(name)) for name in (row.name, row.replacement))
     context.db.replace(HealthFinding, rows)
     return Outcome(counts=dict(Counter(str(row.finding) for row in rows)))
+
+
+class Evidence:
+    def __init__(self, context: StageContext, catalogue: Catalogue) -> None:
+        self.db, self.catalogue = context.db, catalogue
+        self.known = {row.known_id: row for row in self.db.select(KnownMemory, "ORDER BY file, line, known_id")}
+        self.matches = [
+            match
+            for match in self.db.select(KnownMatch, "ORDER BY memory_id, known_id")
+            if match.known_id in self.known and match.memory_id in catalogue.by_id
+        ]
+        self.starts: list[datetime] = self.db.column(
+            f"""SELECT min(started_at) AS start FROM sessions WHERE {context.in_dates("started_at")}
+                GROUP BY witness_id HAVING start IS NOT NULL ORDER BY start"""
+        )
+        self._lines = {row.memory_id: row for row in reversed(self.known.values()) if row.file and row.memory_id}
+
+    def sessions_since(self, moment: datetime) -> int:
+        return len(self.starts) - bisect_right(self.starts, moment)
+
+    def subject(self, row: KnownMemory) -> Subject:
+        if row.memory_id and self.catalogue.home(row.memory_id) in self.catalogue.by_id:
+            return self.memory_subject(self.catalogue.home(row.memory_id))
+        return Subject(row.text, row.file, row.line, None, row.region)
+
+    def memory_subject(self, memory_id: str) -> Subject:
+        memory, line = self.catalogue.by_id[memory_id], self._lines.get(self.catalogue.ledger_id(memory_id))
+        return Subject(memory.text, line.file if line else None, line.line if line else None, memory_id, memory.region)
+
+    def count_trips(self, findings: Sequence[HealthFinding]) -> None:
+        """Adds to each missing name the sessions in which a call that named it failed."""
+        pitfalls = [memory for memory in self.catalogue.memories if memory.kind == "pitfall"]
+        counts: dict[str, int] = {}
+        for finding in findings:
+            if not finding.name:
+                continue
+            name = finding.name.removeprefix("./").rstrip("/")
+            if name not in counts:
+                counts[name] = self.db.value(
+                    """SELECT count(DISTINCT witness_id) FROM tool_calls JOIN sessions USING (session_id)
+                       WHERE failed AND regexp_matches(argument || ' ' || array_to_string(paths, ' '), ?)""",
+                    [rf"(^|[^\w.-]){re.escape(name)}($|[^\w:-])".replace("\\ ", " ")],
+                )
+            if count := counts[name]:
+                finding.sessions = count
+                finding.detail += f" {counted(count, 'session')} tripped on it."
+                finding.other_memory_id = next((m.memory_id for m in pitfalls if name in m.text), None)
+
+    def flagged(self) -> Iterator[HealthFinding]:
+        for ledger_id, flag in self.catalogue.ledger.flags.items():
+            if (memory_id := self.catalogue.home(ledger_id)) in self.catalogue.by_id:
+                detail = f"A later session found it wrong ({flag.by}, {flag.time:%Y-%m-%d}): {flag.reason}"
+                yield self.memory_subject(memory_id).finding("stale", detail, sessions=1)
+
+    def contradicted(self) -> Iterator[HealthFinding]:
+        memories = self.catalogue.by_id
+        for match in self.matches:
+            memory, row = memories[match.memory_id], self.known[match.known_id]
+            is_later = not (row.written_at and memory.last_seen) or memory.last_seen > row.written_at
+            if match.relation == "opposite" and row.file and is_later and memory.status in ("proposed", "approved"):
+                detail = f'A later statement reverses it: "{cut_middle(memory.text, 200)}" Update or remove the line.'
+                yield self.subject(row).finding(
+                    "contradicted", detail, sessions=memory.sessions, other=memory.memory_id
+                )
+        lines_of = defaultdict(list)
+        for match in self.matches:
+            if match.relation == "same" and self.known[match.known_id].file:
+                lines_of[match.memory_id].append(self.subject(self.known[match.known_id]))
+        for reversal in self.db.select(Reversal, "ORDER BY memory_id, newer_id"):
+            older, newer = memories.get(reversal.memory_id), memories.get(reversal.newer_id)
+            if older and newer and newer.status not in ("candidate", "dismissed") and older.status != "dismissed":
+                advice = (
+                    "The newer takes its place." if reversal.supersedes else "They disagree; approve one of the two."
+                )
+                for subject in lines_of[older.memory_id] or [self.memory_subject(older.memory_id)]:
+                    detail = f"{reversal.detail} {advice}"
+                    yield subject.finding("contradicted", detail, sessions=newer.sessions, other=newer.memory_id)
+
+    def ignored(self) -> Iterator[HealthFinding]:
+        sightings = defaultdict(list)
+        for memory_id, witness, moment in self.db.tuples(
+            """SELECT memory_id, witness_id, timestamp FROM grouped_memories JOIN shards USING (shard_id)
+               LEFT JOIN human_corrections USING (session_id, message_id)
+               WHERE (kind = 'pitfall' OR kind IN ('rule', 'decision') AND (outright OR is_correction))
+                 AND timestamp IS NOT NULL"""
+        ):
+            sightings[memory_id].append((witness, moment))
+        shown_by = defaultdict(list)
+        for row in self.known.values():
+            if row.source == "approved" and row.memory_id:
+                shown_by[row.known_id].append(self.catalogue.home(row.memory_id))
+        for match in self.matches:
+            if match.relation == "same":
+                shown_by[match.known_id].append(match.memory_id)
+        for known_id, memory_ids in shown_by.items():
+            row = self.known[known_id]
+            is_rule = row.memory_id or DIRECTIVE.search(row.text) or shell_references(row.text)
+            if row.written_at is None or not is_rule:
+                continue
+            seen = [sighting for memory_id in memory_ids for sighting in sightings[memory_id]]
+            before = len({witness for witness, moment in seen if moment <= row.written_at})
+            after = len({witness for witness, moment in seen if moment > row.written_at})
+            if after >= _IGNORED_IN:
+                later = max(after, self.sessions_since(row.written_at))
+                earlier = max(before, len(self.starts) - later)
+                detail = (
+                    f"Written on {row.written_at:%Y-%m-%d} and still corrected: {_rate(after, later)} since, "
+                    f"against {_rate(before, earlier)} before. {_enforcement(row.text)}"
+                )
+                best = max(memory_ids, key=lambda memory_id: len(sightings[memory_id]))
+                yield self.subject(row).finding("ignored", detail, sessions=after, other=best)
+
+    def duplicates(self) -> Iterator[HealthFinding]:
+        """Approved memories that say in other words what is written already."""
+        reported = set()
+        for match in self.matches:
+            is_approved = self.catalogue.by_id[match.memory_id].status == "approved"
+            if is_approved and match.relation == "same" and match.similarity >= _SAME_LINE:
+                ours, other = self.memory_subject(match.memory_id), self.subject(self.known[match.known_id])
+                if loaded_together(ours, other) and other.memory_id not in reported:
+                    reported.add(match.memory_id)
+                    yield ours.finding("duplicate", f"{other.place} says the same. Remove one of them.")
+
+    def unused(self) -> Iterator[HealthFinding]:
+        """What costs every session its attention and has served none for a long time."""
+        last_touch = self._last_touches()
+        if not last_touch:
+            return
+        tracked = listed_tree(self.db)
+        recalled = dict(self.db.tuples("SELECT memory_id, max(timestamp) FROM injections GROUP BY memory_id"))
+        # Hooks keep their own count of sessions: one that ran without them could not have recalled anything.
+        hooked: list[datetime] = self.db.column("SELECT min(timestamp) FROM injections GROUP BY session_id")
+        for row in self.known.values():
+            if row.source == "dismissed" or row.written_at is None or (row.file and row.memory_id):
+                continue
+            subject, used = self.subject(row), [row.written_at]
+            memory = self.catalogue.by_id.get(subject.memory_id or "")
+            if memory:
+                used += filter(None, (memory.last_seen, recalled.get(memory.memory_id), recalled.get(row.memory_id)))
+            if (
+                memory
+                and not subject.file
+                and (idle := sum(start > max(used) for start in hooked)) >= _LONG_IDLE_SESSIONS
+            ):
+                detail = f"It is in no instruction file, and none of the last {idle} sessions recalled it. Dismiss it."
+                yield subject.finding("unused", detail)
+                continue
+            if row.file and row.region:
+                continue  # It is loaded only for work in its region, so while that is quiet it costs nothing.
+            named = [path for r in prose_references(row.text) if r.form == "path" for path in tracked.ending_in(r.name)]
+            # A rule that says to leave a file alone is at work when nobody touches it.
+            about = [row.region] if row.region else [] if DIRECTIVE.search(row.text) else named
+            used += (last_touch[path] for path in about if path in last_touch)
+            # A file that is merely quiet for a while is no cause to act.
+            idle = self.sessions_since(max(used))
+            if about and idle >= max(_LONG_IDLE_SESSIONS, len(self.starts) / 2):
+                detail = (
+                    f"None of the last {idle} sessions opened `{about[0]}`. Remove the line, or leave it to recall."
+                )
+                yield subject.finding("unused", detail)
+
+    def _last_touches(self) -> dict[str, datetime]:
+        """For each file and folder, when an agent last used it."""
+        latest: dict[str, datetime] = {}
+        for path, moment in self.db.tuples(
+            """SELECT path, max(timestamp) AS moment FROM (SELECT unnest(paths) AS path, timestamp FROM tool_calls)
+               GROUP BY path HAVING moment IS NOT NULL ORDER BY moment DESC"""
+        ):
+            for place in ancestors(path):
+                latest.setdefault(place, moment)
+        return latest
+
+
+def _rate(count: int, sessions: int) -> str:
+    if not sessions:
+        return "no sessions"
+    return f"{count} in {counted(sessions, 'session')} ({count / sessions:.2f} per session)"
+
+
+def _enforcement(text: str) -> str:
+    if _GIT_STEP.search(text):
+        return "Enforce it with a git hook or a CI check."
+    if _COMMAND.search(text):
+        return "Enforce it with an agent hook that runs, or refuses, the command."
+    return "Enforce it with a lint rule or a hook, or word it more sharply."

@@ -13,12 +13,11 @@ from memory_pipeline.memories.already_said.by_words import near_twins
 from memory_pipeline.memories.health.stale import Mention, StaleNames
 from memory_pipeline.memories.instructions.block import memory_lines
 from memory_pipeline.memories.ledger import Entry, Ledger
-from memory_pipeline.repo.checkout import Checkout
 from memory_pipeline.repo.history import History
 from memory_pipeline.repo.instruction_files import InstructionFile, instruction_files
 from memory_pipeline.repo.loading import share_a_reader
 from memory_pipeline.repo.references import Reference, prose_references, shell_references, tree_references
-from memory_pipeline.repo.tree import is_within, working_tree
+from memory_pipeline.repo.tree import is_within
 from memory_pipeline.store.tables.curation import FindingKind, HealthFinding
 from memory_pipeline.text.ids import content_id
 from memory_pipeline.text.markdown import Line, is_shell, plain, statements
@@ -66,7 +65,7 @@ def finding_id(kind: FindingKind, about: str) -> str:
 
 
 def repository_findings(root: Path, ledger: Ledger) -> list[HealthFinding]:
-    names = StaleNames(Checkout(root, working_tree(root)), History(root))
+    names = StaleNames(root)
     files = instruction_files(root)
     approvals = [entry for entry in ledger.entries if entry.action == "approve"]
     ours = {file.path: memory_lines(file.lines, approvals) for file in files}
@@ -136,10 +135,8 @@ def _file_mentions(
         has_left_root = is_shell(line) and (has_left_root or bool(re.match(r"\s*(?:\$ )?cd\s[^&;]*$", text)))
         previous = text if line.role == "prose" else ""
         if line.heading not in listings:
-            folders = [found for r in prose_references(line.heading) for found in names.checkout.tree.ending_in(r.name)]
-            listings[line.heading] = (
-                folders[0] if len(folders) == 1 and folders[0] in names.checkout.tree.folders else ""
-            )
+            folders = [found for r in prose_references(line.heading) for found in names.tree.ending_in(r.name)]
+            listings[line.heading] = folders[0] if len(folders) == 1 and folders[0] in names.tree.folders else ""
         if references:
             written_in = partial(_commit_of, names.history, file.path, line.number)
             yield subject, Mention(references, posixpath.dirname(file.path), listings[line.heading], written_in)

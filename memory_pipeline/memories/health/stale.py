@@ -10,12 +10,13 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 from memory_pipeline.repo.checkout import Checkout
 from memory_pipeline.repo.history import History
 from memory_pipeline.repo.references import Reference
 from memory_pipeline.repo.tasks import defines
-from memory_pipeline.repo.tree import is_within
+from memory_pipeline.repo.tree import is_within, working_tree
 from memory_pipeline.text.words import words
 
 _SAME_FORMAT = (
@@ -63,9 +64,9 @@ class Gone:
 
 
 class StaleNames:
-    def __init__(self, checkout: Checkout, history: History) -> None:
-        self.checkout = checkout
-        self.history = history
+    def __init__(self, root: Path) -> None:
+        self.tree = working_tree(root)
+        self.checkout, self.history = Checkout(root, self.tree), History(root)
 
     def find(self, mentions: Sequence[Mention]) -> list[list[Gone]]:
         """For each mention, its names that are gone."""
@@ -101,39 +102,38 @@ class StaleNames:
     def exists(self, reference: Reference, mention: Mention) -> bool:
         if reference.form == "identifier":
             known = self.checkout.words
-            return not known or reference.name in known or reference.name in self.checkout.tree.stems
+            return not known or reference.name in known or reference.name in self.tree.stems
         if reference.form == "task":
             return self._task_exists(reference)
         name = reference.name
-        if reference.form == "module" and name.partition("/")[0] not in self.checkout.tree.stems:
+        if reference.form == "module" and name.partition("/")[0] not in self.tree.stems:
             return True  # It is a library's, or no module at all.
         if name.startswith(".."):
             name = posixpath.normpath(posixpath.join(mention.folder, name))
         if name.startswith("..") or name == ".":
             return True
-        paths = self.checkout.tree
         if any(is_within(name, parent) for parent in self._opaque):
             return True
         under = mention.listing if reference.leads and "/" not in name else ""
         # An import leaves the extension off.
         endings = ("", *_SOURCE, ".js", ".md") if not posixpath.splitext(name)[1] else ("",)
-        return any(paths.ending_in(name + ending, under) for ending in endings)
+        return any(self.tree.ending_in(name + ending, under) for ending in endings)
 
     @cached_property
     def _opaque(self) -> list[str]:
         """Submodules and links to folders: git lists them as files, and nothing of what they hold."""
-        bare = (path for path in self.checkout.tree.files if "." not in posixpath.basename(path)[1:])
+        bare = (path for path in self.tree.files if "." not in posixpath.basename(path)[1:])
         return [path for path in bare if (self.checkout.root / path).is_dir()]
 
     def _task_exists(self, reference: Reference) -> bool:
         tasks = self.checkout.tasks(reference.runner)
         if tasks is None:
             return reference.runner != "python"  # Its scripts need proof, which history has if the file is gone too.
-        return defines(tasks, reference.runner, reference.name) or bool(self.checkout.tree.ending_in(reference.name))
+        return defines(tasks, reference.runner, reference.name) or bool(self.tree.ending_in(reference.name))
 
     def _could_be_proved(self, reference: Reference) -> bool:
         if reference.form == "path":
-            return posixpath.splitext(reference.name)[1] in self.checkout.tree.extensions or "/" in reference.shown
+            return posixpath.splitext(reference.name)[1] in self.tree.extensions or "/" in reference.shown
         return reference.form != "task" or reference.certain or reference.name not in _OWN_COMMANDS
 
     def _is_plainly_ours(self, reference: Reference, mention: Mention) -> bool:
@@ -148,7 +148,7 @@ class StaleNames:
         if like and set(words(like)) >= set(words(reference.name)):
             return True
         owner = reference.shown.removesuffix(reference.name).rstrip(".:#")
-        if owner.islower() and owner.rpartition(".")[2] not in self.checkout.tree.stems:
+        if owner.islower() and owner.rpartition(".")[2] not in self.tree.stems:
             return False  # It may be a library's.
         if reference.certain:
             return True
@@ -157,24 +157,27 @@ class StaleNames:
         return bool(has_company or like) and not ((commit := mention.written_in()) and self.history.has_past(commit))
 
     def _is_our_path(self, reference: Reference, mention: Mention) -> bool:
-        name, paths = reference.name, self.checkout.tree
+        name = reference.name
         top, extension = name.partition("/")[0], posixpath.splitext(name)[1]
-        if reference.certain or (reference.leads and mention.listing and extension in paths.extensions):
+        if reference.certain or (reference.leads and mention.listing and extension in self.tree.extensions):
             return True
         if top in _ELSEWHERE or (top in _WRITTEN_TO and not extension) or name in self.checkout.code:
             return False
         if "/" not in name:
-            return extension in _SOURCE & paths.extensions or bool(self._respelt(name))
-        if top in paths.folders or paths.ending_in(posixpath.dirname(name)):
+            return extension in _SOURCE & self.tree.extensions or bool(self._respelt(name))
+        if top in self.tree.folders or self.tree.ending_in(posixpath.dirname(name)):
             return (
-                "/" in posixpath.dirname(name) or top in paths.folders or bool(extension) or "/" in reference.shown[-1]
+                "/" in posixpath.dirname(name)
+                or top in self.tree.folders
+                or bool(extension)
+                or "/" in reference.shown[-1]
             )
-        return "." not in top and extension in ((_SOURCE | {".md", ".js"}) & paths.extensions) | {".sh"}
+        return "." not in top and extension in ((_SOURCE | {".md", ".js"}) & self.tree.extensions) | {".sh"}
 
     def _place(self, reference: Reference, mention: Mention) -> str:
         """Where a missing path would be."""
         parent, name = posixpath.split(reference.name)
-        parents = self.checkout.tree.ending_in(parent) if parent else []
+        parents = self.tree.ending_in(parent) if parent else []
         folder = min(parents, key=len, default=posixpath.join(mention.listing or mention.folder, parent))
         return posixpath.normpath(posixpath.join(folder, name))
 
@@ -206,23 +209,25 @@ class StaleNames:
     def _renamed(self, reference: Reference, mention: Mention) -> str | None:
         old = self._old_path(reference, mention.written_in())
         new = self.history.renamed_to(old) if old else None
-        return new if new and self.checkout.tree.holds(new) else None
+        return new if new and self.tree.holds(new) else None
 
     def _respelt(self, name: str) -> list[str]:
         stem, extension = posixpath.splitext(name)
         others = sorted(other for family in _SAME_FORMAT if extension in family for other in family - {extension})
-        return [path for other in others for path in self.checkout.tree.ending_in(stem + other)]
+        return [path for other in others for path in self.tree.ending_in(stem + other)]
 
     def _like_path(self, reference: Reference, mention: Mention) -> str | None:
-        paths, place = self.checkout.tree, self._place(reference, mention)
+        place = self._place(reference, mention)
         if respelt := self._respelt(reference.name):
             return respelt[0]
         parent, name = posixpath.split(place)
-        if len(moved := paths.ending_in(name)) == 1 and (moved[0] in paths.files or parent not in paths.folders):
+        if len(moved := self.tree.ending_in(name)) == 1 and (
+            moved[0] in self.tree.files or parent not in self.tree.folders
+        ):
             return moved[0]
         if new := self._renamed(reference, mention):
             return new
-        siblings = [other for other in paths.names if paths.holds(posixpath.join(parent, other))]
+        siblings = [other for other in self.tree.names if self.tree.holds(posixpath.join(parent, other))]
         if close := difflib.get_close_matches(name, siblings, 1, 0.8):
             return posixpath.join(parent, close[0])
         # A folder that never was: what it was meant to hold is likely to be in its parent.

@@ -6,10 +6,7 @@ from memory_pipeline.memories.catalogue import Catalogue
 from memory_pipeline.memories.health.repository import finding_id, memory_mention
 from memory_pipeline.memories.health.silences import silenced
 from memory_pipeline.memories.health.stale import Mention, StaleNames
-from memory_pipeline.repo.checkout import Checkout
-from memory_pipeline.repo.history import History
 from memory_pipeline.repo.references import Reference, prose_references
-from memory_pipeline.repo.tree import working_tree
 from memory_pipeline.stage import StageContext
 from memory_pipeline.store.tables.memories import Memory
 
@@ -34,7 +31,7 @@ def mark_stale(context: StageContext, catalogue: Catalogue) -> None:
     if not mentions:
         return
     wrong = silenced(root)
-    found = StaleNames(Checkout(root, working_tree(root)), History(root)).find([mention for _, mention in mentions])
+    found = StaleNames(root).find([mention for _, mention in mentions])
     for (memory, _), names in zip(mentions, found, strict=True):
         if gone := next((gone for gone in names if finding_id("stale", gone.reference.shown) not in wrong), None):
             memory.status, memory.status_reason = "stale", gone.fact

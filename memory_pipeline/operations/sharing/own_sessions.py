@@ -14,7 +14,7 @@ import msgspec
 from memory_pipeline.operations.sharing.allow_list import allowed
 from memory_pipeline.operations.sharing.book import Book, Copy, Kinship, Transcript, Written
 from memory_pipeline.project import Project
-from memory_pipeline.repo.git import git
+from memory_pipeline.repo.git import git, is_tracked
 from memory_pipeline.repo.tree import Tree, tracked_tree
 from memory_pipeline.store.forgotten import Forgotten
 from memory_pipeline.store.tables.sessions import Message, ToolCall
@@ -152,9 +152,7 @@ def _last_written(path: str) -> datetime:
 def _is_committed(source: Source) -> bool:
     """Some agents write into the checkout, where a file that git tracks may be anybody's."""
     folder, name = os.path.split(source.location)
-    return source.origin in ("aider", "specstory") and bool(
-        git(folder, "ls-files", "--", f":(literal){name}", check=False)
-    )
+    return source.origin in ("aider", "specstory") and is_tracked(folder, name)
 
 
 def _as_neutral(rows: SessionRows, person: str, tracked: Tree) -> bytes:
