@@ -134,9 +134,8 @@ def _listed(root: Path, patterns: list[str]) -> set[str]:
 
 def _names(root: Path) -> set[str]:
     """Those directly at the root count even if git ignores them, as it does a personal file."""
-    return {
-        name for name in _listed(root, _PATTERNS) | {n for n in _NAMES if "/" not in n} if os.path.exists(root / name)
-    }
+    at_root = {name for name in _NAMES if "/" not in name}
+    return {name for name in _listed(root, _PATTERNS) | at_root if os.path.exists(root / name)}
 
 
 def _read(root: Path, names: set[str], *, follow_imports: bool) -> list[InstructionFile]:
