@@ -5,9 +5,11 @@ pydantic validates them. It is slow to import and hooks reach this module, so it
 
 # ruff: noqa: RUF009 (`_setting` returns a field)
 
+import json
 import operator
 import re
 import tomllib
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from datetime import date
 from functools import cache
@@ -113,10 +115,12 @@ def save_setting(project: Project, name: str, value: object) -> None:
     _check_name(name)
     _saved(project)
     document = tomlkit.parse(_text(project))
+    if value is not None:
+        value = _plain(_validated({name: value}, "the command"))[name]
     if value is None:
         document.pop(name, None)
     else:
-        document[name] = _plain(_validated({name: value}, "the command"))[name]
+        document[name] = value
     project.create_state()
     write_whole(project.settings_file, tomlkit.dumps(document))
 
@@ -153,8 +157,9 @@ def _validated(values: dict[str, Any], origin: str) -> Settings:
     from pydantic import ValidationError
 
     faults = [f"there is no setting named {name}" for name in values if name not in FIELDS]
+    values = {name: _unquoted(name, value) for name, value in values.items() if name in FIELDS}
     # pydantic would take true for the number 1.
-    switches = [name for name in FIELDS if isinstance(values.get(name), bool) and FIELDS[name].type is not bool]
+    switches = [name for name, value in values.items() if isinstance(value, bool) and FIELDS[name].type is not bool]
     faults += [f"{name} cannot be true or false" for name in switches]
     try:
         settings = _adapter().validate_python(values)
@@ -163,6 +168,14 @@ def _validated(values: dict[str, Any], origin: str) -> Settings:
     if faults:
         raise UserError(f"Bad setting in {origin}: {'; '.join(faults)}. `memory-pipeline settings` describes each.")
     return settings
+
+
+def _unquoted(name: str, value: object) -> object:
+    """A count or a day may be given as "1e6" or "null", which pydantic does not read."""
+    if isinstance(value, str) and FIELDS[name].type in (int, int | None, date | None):
+        with suppress(ValueError):
+            return json.loads(value)
+    return value
 
 
 def _explained(place: tuple[int | str, ...], message: str) -> str:

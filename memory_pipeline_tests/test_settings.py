@@ -61,3 +61,11 @@ def test_hooks_read_a_number_without_pydantic(tmp_path):
 from memory_pipeline.settings import Project, load_number
 print(load_number(Project(pathlib.Path(), pathlib.Path()), "recent_days"), "pydantic" in sys.modules)"""
     assert subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True) == "3.0 False\n"
+
+
+def test_a_count_may_have_an_exponent_or_be_null(tmp_path):
+    project = with_file(tmp_path, "since = 'null'")
+    save_setting(project, "max_tokens", "1e6")
+    assert load_settings(project) == Settings(max_tokens=1_000_000)
+    save_setting(project, "max_tokens", "null")
+    assert load_settings(project) == Settings()

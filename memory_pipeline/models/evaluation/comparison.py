@@ -23,13 +23,10 @@ def rows(project: Project, measures: list[Measure], compare_with: str | None) ->
     if compare_with and measures:
         earlier = pd.DataFrame(_load(project, compare_with), columns=table.columns)
         table = table.merge(earlier.drop(columns="cases"), on=["stage", "name"], how="left", suffixes=("", "_before"))
-        before = [misses if isinstance(misses, list) else None for misses in table.pop("misses_before")]
         table["change"] = table["value"] - table["value_before"]
-        pairs = [
-            (set(now), set(now if then is None else then)) for now, then in zip(table["misses"], before, strict=True)
-        ]
-        table["fixed"] = [sorted(then - now) for now, then in pairs]
-        table["broken"] = [sorted(now - then) for now, then in pairs]
+        now = table["misses"].map(set)
+        then = table.pop("misses_before").fillna(table["misses"]).map(set)
+        table["fixed"], table["broken"] = (then - now).map(sorted), (now - then).map(sorted)
     table = table.rename(columns={"name": "measure"}).round(4)
     records: list[dict[str, Any]] = msgspec.json.decode(table.to_json(orient="records"))
     return records

@@ -156,3 +156,13 @@ def test_a_run_asks_again_what_was_answered_from_a_cut_prompt(server, team):
     assert set(map(task_of, server.received)) >= {"extract_rules", "judge"}
     cited = "SELECT DISTINCT error FROM llm_calls WHERE call_id IN (SELECT call_id FROM shards)"
     assert query(team, cited) == [{"error": None}]
+
+
+def test_eval_scores_the_baseline_once_its_calls_are_answered(server, team):
+    run_stages(team)
+    cli(team, "approve", cli_json(team, "list")[0]["memory_id"])
+    waiting = cli(team, "eval", "--baseline", "exchange")
+    assert "Requests wait" in waiting.stderr and "baseline" not in waiting.stdout
+    rows = {(row["stage"], row["measure"]): row["value"] for row in cli_json(team, "eval", "--baseline", MODEL)}
+    assert rows["baseline", "grade-2 memories found"] == 1
+    assert rows["baseline", "input tokens a session"] > 0
