@@ -1,14 +1,16 @@
-"""A transcript's bytes as lines, records or one document, within the limits, with a note of whatever was skipped."""
+"""A transcript's bytes as lines, records, a document or a database, within the limits, with a note of what it skips."""
 
 import codecs
 import io
 import json
 import re
+import sqlite3
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from functools import cached_property
 from itertools import chain, islice
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import IO, Any, TypeVar
 
 import msgspec
@@ -16,7 +18,7 @@ import zstandard
 
 from memory_pipeline.transcripts import limits
 from memory_pipeline.transcripts.limits import MIB, Refused
-from memory_pipeline.transcripts.source import Source
+from memory_pipeline.transcripts.source import LocalFile, Source
 
 T = TypeVar("T")
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
@@ -98,6 +100,30 @@ class Content:
         if whole.count(b"\n") > limits.LINES:
             raise Refused(limits.TOO_LONG)
         return whole.decode(errors="replace").replace("\r\n", "\n")
+
+    @cached_property
+    def tables(self) -> set[str]:
+        """Empty when it is not a database."""
+        if not self.is_database:
+            return set()
+        with self.database() as database:
+            return {name for (name,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
+
+    @contextmanager
+    def database(self) -> Iterator[sqlite3.Connection]:
+        """Opens an agent's SQLite database without changing it."""
+        opener = self.source.opener
+        if not isinstance(opener, LocalFile):
+            raise Refused("a database must be a local file")
+        try:
+            with closing(sqlite3.connect(f"{Path(opener.path).as_uri()}?mode=ro", uri=True)) as database:
+                database.text_factory = lambda data: data.decode(errors="replace")
+                database.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, limits.LINE_BYTES)
+                yield database
+        except sqlite3.OperationalError as error:
+            raise OSError(f"SQLite says: {error}") from error  # Often a lock, so it is tried again next time.
+        except (sqlite3.Error, UnicodeDecodeError) as error:  # SQLite's message may quote damaged bytes.
+            raise Refused("a damaged database, or one with a value that is too long") from error
 
     def convert(self, data: object, kind: type[T], where: str) -> T | None:
         """One record of a document or database. A bad one is noted, and costs only itself."""

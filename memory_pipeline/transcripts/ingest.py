@@ -10,8 +10,8 @@ from memory_pipeline.stage import Outcome, StageContext
 from memory_pipeline.store.database import Database
 from memory_pipeline.store.forgotten import Forgotten, load_forgotten, save_forgotten
 from memory_pipeline.store.tables.transcripts import Transcript
+from memory_pipeline.text.phrasing import counted
 from memory_pipeline.transcripts.archive import storing as archive
-from memory_pipeline.transcripts.archive.costs import update_costs
 from memory_pipeline.transcripts.finding.claims import Claim, doubt_notes, unconfirmed
 from memory_pipeline.transcripts.finding.discovery import find_sources, given_paths, places_searched
 from memory_pipeline.transcripts.finding.remote import is_url
@@ -51,9 +51,7 @@ def ingest(context: StageContext) -> Outcome:
             _note_forgotten(context, batch, forgotten)
             changed |= archive.store(db, batch, forgotten)
             looked_at += [reading.transcript for reading in batch]
-    aliases = (alias.partition("=") for alias in context.settings.aliases)
-    archive.settle(db, forgotten, {other.strip(): name.strip() for other, _, name in aliases})
-    update_costs(db, context.settings.prices)
+    archive.settle(db, forgotten, context.settings)
     sessions = db.value("SELECT count(*) FROM sessions")
     if not sessions and not (forgotten.sessions or forgotten.people):
         raise UserError(_nothing_found(context, sources))
@@ -163,7 +161,7 @@ def _notes(rows: list[Transcript]) -> list[str]:
 
 def _some(items: list[str], noun: str) -> str:
     more = ", …" if len(items) > _FILES_NAMED else ""
-    return f"{len(items)} {noun}{'s' if len(items) > 1 else ''}: {', '.join(items[:_FILES_NAMED])}{more}"
+    return f"{counted(len(items), noun)}: {', '.join(items[:_FILES_NAMED])}{more}"
 
 
 def _nothing_found(context: StageContext, sources: list[Source]) -> str:

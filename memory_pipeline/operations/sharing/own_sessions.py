@@ -99,7 +99,7 @@ class OwnSessions:
                 self._book.transcripts[source.location] = Transcript(self._fingerprint(source), copies, claims)
 
     def _wrap(self, rows: SessionRows, source: Source) -> Parcel:
-        session, first = rows.session, _events(rows)[0]
+        session, first = rows.session, rows.events[0]
         self._book.kinship[session.session_id] = Kinship(
             parent=rows.copy.declared_parent,
             opening=content_id(first.message_id, str(first.timestamp or session.session_id)),
@@ -139,7 +139,7 @@ def merit(copy: Copy) -> tuple[bool, int]:
 
 def _lacks_times(rows: SessionRows) -> bool:
     """Whether its last record's time may be that of something earlier, such as its start or the last prompt."""
-    times = [event.timestamp for event in _events(rows)]
+    times = [event.timestamp for event in rows.events]
     stands_still = times[-1] is None or (len(times) > 1 and times[0] == times[-1])
     return stands_still or not rows.copy.is_native or rows.session.agent in ("aider", "cursor")
 
@@ -174,12 +174,7 @@ def _as_neutral(rows: SessionRows, person: str, tracked: Tree) -> bytes:
         started_at=_time(session.started_at),
         ended_at=_time(session.ended_at),
     )
-    return msgspec.json.Encoder().encode_lines([head, *map(_line, allowed(_events(rows), tracked))])
-
-
-def _events(rows: SessionRows) -> list[Message | ToolCall]:
-    both: list[Message | ToolCall] = [*rows.messages, *rows.tool_calls]
-    return sorted(both, key=lambda event: event.position)
+    return msgspec.json.Encoder().encode_lines([head, *map(_line, allowed(rows.events, tracked))])
 
 
 def _line(event: Message | ToolCall) -> Line:

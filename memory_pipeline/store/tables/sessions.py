@@ -86,3 +86,8 @@ class ToolCall(Row, kw_only=True):
     subagent_session_id: Annotated[str | None, "For a delegation, the subagent's session, which may not be kept"] = None
     added_lines: Annotated[list[int], "For an edit, hashes of the lines that it wrote"] = []
     removed_lines: Annotated[list[int], "For an edit, hashes of the lines that it took out"] = []
+
+
+Event = Message | ToolCall
+AMONG = "session_id IN (SELECT unnest(?))"
+"""The condition for the rows of some sessions. Its parameter is the list of their ids."""

@@ -6,9 +6,9 @@ A person may well type one prompt into two agents, but the two do not also end t
 from collections import Counter
 
 from memory_pipeline.store.database import Database
-from memory_pipeline.store.tables.sessions import Message, ToolCall
+from memory_pipeline.store.tables.sessions import Event, Message
 
-History = dict[str, Message | ToolCall]
+History = dict[str, Event]
 """A session's events, by the key that their copies have in common."""
 IMPORTED = "<EXTERNAL SESSION IMPORTED>"
 """Codex's note below a conversation that it has imported."""

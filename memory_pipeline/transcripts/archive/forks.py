@@ -9,15 +9,13 @@ from collections import Counter
 from datetime import datetime
 
 from memory_pipeline.store.database import Database
-from memory_pipeline.store.tables.sessions import Message, ToolCall
+from memory_pipeline.store.tables.sessions import AMONG, Event, Message, ToolCall
 from memory_pipeline.store.tables.transcripts import InheritedEvent
 from memory_pipeline.text.ids import content_id
-from memory_pipeline.transcripts.archive.conversions import converted_pairs, is_import, with_original_keys
+from memory_pipeline.transcripts.archive.conversions import History, converted_pairs, is_import, with_original_keys
 from memory_pipeline.transcripts.paths import account
 from memory_pipeline.transcripts.recording.session import DERIVED
 
-Event = Message | ToolCall
-_AMONG = "session_id IN (SELECT unnest(?))"
 _RENAMES_COPIES = "agent = 'opencode'"
 """The sessions whose copies get new ids, and are known by their times alone."""
 _SHARING = f"""
@@ -56,7 +54,7 @@ def _share_out(db: Database, session_ids: list[str], converted: set[tuple[str, s
     holders = Counter(key for history in histories.values() for key in history)
     facts = db.tuples(
         f"""SELECT session_id, is_subagent, declared_parent IS NOT NULL, started_at
-            FROM sessions JOIN session_copies USING (session_id) WHERE {_AMONG}""",
+            FROM sessions JOIN session_copies USING (session_id) WHERE {AMONG}""",
         [session_ids],
     )
 
@@ -84,18 +82,18 @@ def _share_out(db: Database, session_ids: list[str], converted: set[tuple[str, s
                         session_id=session_id, position=event.position, owner_session_id=owner, event_key=key
                     )
                 )
-    db.replace(Message, (event for event in kept if isinstance(event, Message)), _AMONG, [session_ids])
-    db.replace(ToolCall, (event for event in kept if isinstance(event, ToolCall)), _AMONG, [session_ids])
-    db.replace(InheritedEvent, inherited, _AMONG, [session_ids])
+    db.replace(Message, (event for event in kept if isinstance(event, Message)), AMONG, [session_ids])
+    db.replace(ToolCall, (event for event in kept if isinstance(event, ToolCall)), AMONG, [session_ids])
+    db.replace(InheritedEvent, inherited, AMONG, [session_ids])
 
 
-def _whole_histories(db: Database, session_ids: list[str]) -> dict[str, dict[str, Event]]:
+def _whole_histories(db: Database, session_ids: list[str]) -> dict[str, History]:
     """Each session's events by key, with those that it had ceded put back."""
-    histories: dict[str, dict[str, Event]] = {session_id: {} for session_id in session_ids}
-    clauses = f"WHERE {_AMONG} ORDER BY session_id, position"
-    folders = db.tuples(f"SELECT session_id, cwd FROM sessions WHERE {_AMONG}", [session_ids])
+    histories: dict[str, History] = {session_id: {} for session_id in session_ids}
+    clauses = f"WHERE {AMONG} ORDER BY session_id, position"
+    folders = db.tuples(f"SELECT session_id, cwd FROM sessions WHERE {AMONG}", [session_ids])
     accounts = {session_id: account(cwd) or "" for session_id, cwd in folders}
-    renaming = set(db.column(f"SELECT session_id FROM sessions WHERE {_RENAMES_COPIES} AND {_AMONG}", [session_ids]))
+    renaming = set(db.column(f"SELECT session_id FROM sessions WHERE {_RENAMES_COPIES} AND {AMONG}", [session_ids]))
     alike: Counter[tuple[str, datetime, str]] = Counter()
     calls_in_record: Counter[tuple[str, str]] = Counter()
     events: list[Event] = [*db.select(Message, clauses, [session_ids]), *db.select(ToolCall, clauses, [session_ids])]

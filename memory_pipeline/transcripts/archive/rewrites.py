@@ -5,21 +5,20 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 
 from memory_pipeline.store.database import Database
-from memory_pipeline.store.tables.sessions import Message, ToolCall
+from memory_pipeline.store.tables.sessions import AMONG, Event, Message, ToolCall
 from memory_pipeline.store.tables.transcripts import SessionCopy, TokenUsage
 from memory_pipeline.text.ids import content_id
 from memory_pipeline.transcripts.reading.transcript import SessionRows
 from memory_pipeline.transcripts.recording.session import DERIVED
 from memory_pipeline.transcripts.redaction import redact
 
-Event = Message | ToolCall
 _OPENING_CHARS = 60
 _SAME_TURN = timedelta(seconds=2)
 
 
 def keep_archived(db: Database, replacements: list[tuple[SessionRows, SessionCopy]]) -> None:
     """Adds to each new reading the events of the stored copy that it lacks."""
-    among = "WHERE session_id IN (SELECT unnest(?))", [[old.session_id for _, old in replacements]]
+    among = f"WHERE {AMONG}", [[old.session_id for _, old in replacements]]
     archived: dict[str, list[Event]] = defaultdict(list)
     events: list[Event] = [*db.select(Message, *among), *db.select(ToolCall, *among)]
     for event in sorted(events, key=lambda event: event.position):
@@ -36,8 +35,8 @@ def keep_archived(db: Database, replacements: list[tuple[SessionRows, SessionCop
 def _loss_test(rows: SessionRows, old: SessionCopy) -> Callable[[Event], bool]:
     """An event that the reading lacks is not lost if its record is still there, and is only read differently."""
     traces = rows.traces
-    ids = traces.ids | {event.message_id for event in _events(rows)}
-    current = {_key(event): event for event in _events(rows)}
+    ids = traces.ids | {event.message_id for event in rows.events}
+    current = {_key(event): event for event in rows.events}
     said: dict[str, list[datetime | None]] = defaultdict(list)
     for message in rows.messages:
         said[message.text[:_OPENING_CHARS]].append(message.timestamp)
@@ -71,14 +70,14 @@ def _is_shorter(rows: SessionRows, old: SessionCopy) -> bool:
 
 def _merge(rows: SessionRows, archived: list[Event], lost: set[int]) -> None:
     """Each lost event goes back after the last one before it that survives."""
-    current = {_key(event): event for event in _events(rows)}
+    current = {_key(event): event for event in rows.events}
     messages = {event.message_id: event for event in archived if isinstance(event, Message) and event.position in lost}
     for message in messages.values():
         message.text = redact(message.text)
         if _key(message) in current:
             message.message_id = content_id(message.message_id, str(message.timestamp))
     delivered = {message.text for message in messages.values()}
-    places = [((event.position, 0), event) for event in _events(rows) if not _waits_in_queue(event, delivered)]
+    places = [((event.position, 0), event) for event in rows.events if not _waits_in_queue(event, delivered)]
     after = -1
     for event in archived:
         kept = event if event.position in lost else current.get(_key(event))
@@ -106,10 +105,6 @@ def _waits_in_queue(event: Event, delivered: set[str]) -> bool:
     """A cut can fall between the record that queues a message and the one that delivers it."""
     is_queued = isinstance(event, Message) and event.via == "queued" and event.text in delivered
     return is_queued and event.message_id.startswith(DERIVED)
-
-
-def _events(rows: SessionRows) -> list[Event]:
-    return [*rows.messages, *rows.tool_calls]
 
 
 def _words(event: Event) -> str:

@@ -5,11 +5,13 @@ from datetime import datetime
 
 import msgspec
 
+from memory_pipeline.settings import Settings
 from memory_pipeline.store.database import Database
 from memory_pipeline.store.forgotten import Forgotten
-from memory_pipeline.store.tables.sessions import Message, Session, ToolCall
+from memory_pipeline.store.tables.sessions import AMONG, Message, Session, ToolCall
 from memory_pipeline.store.tables.transcripts import SessionAuthor, SessionCopy
 from memory_pipeline.text.ids import content_id
+from memory_pipeline.transcripts.archive.costs import update_costs
 from memory_pipeline.transcripts.archive.forks import settle_forks
 from memory_pipeline.transcripts.archive.people import is_bot, name_people
 from memory_pipeline.transcripts.archive.relays import mark_relayed
@@ -21,7 +23,6 @@ from memory_pipeline.transcripts.reading.transcript import Reading, SessionRows
 from memory_pipeline.transcripts.redaction import redact
 from memory_pipeline.transcripts.source import RULES_VERSION
 
-_AMONG = "session_id IN (SELECT unnest(?))"
 _TABLES = ("sessions", "messages", "tool_calls", "session_copies", "inherited_events", "token_usage")
 
 
@@ -29,8 +30,8 @@ def store(db: Database, readings: Sequence[Reading], forgotten: Forgotten) -> se
     """Stores a batch, all or nothing. Returns the sessions that are new or changed."""
     offered = [rows for reading in readings for rows in reading.sessions if not is_forgotten(rows, forgotten)]
     session_ids = [rows.session.session_id for rows in offered]
-    stored = {copy.session_id: copy for copy in db.select(SessionCopy, f"WHERE {_AMONG}", [session_ids])}
-    ended = dict(db.tuples(f"SELECT session_id, ended_at FROM sessions WHERE {_AMONG}", [session_ids]))
+    stored = {copy.session_id: copy for copy in db.select(SessionCopy, f"WHERE {AMONG}", [session_ids])}
+    ended = dict(db.tuples(f"SELECT session_id, ended_at FROM sessions WHERE {AMONG}", [session_ids]))
     best: dict[str, SessionRows] = {}
     for rows in offered:
         session_id = rows.session.session_id
@@ -57,9 +58,9 @@ def store(db: Database, readings: Sequence[Reading], forgotten: Forgotten) -> se
         db.insert([reply for rows in best.values() for reply in rows.usage])
         db.upsert(list({(r.author.session_id, r.author.transcript): r.author for r in offered if r.author}.values()))
         # One more author can change whether a session was a bot's.
-        vouched = db.select(SessionAuthor, f"WHERE {_AMONG}", [session_ids])
+        vouched = db.select(SessionAuthor, f"WHERE {AMONG}", [session_ids])
         if by_bots := [author.session_id for author in vouched if is_bot(author)]:
-            db.execute(f"UPDATE session_copies SET settled = FALSE WHERE {_AMONG}", [by_bots])
+            db.execute(f"UPDATE session_copies SET settled = FALSE WHERE {AMONG}", [by_bots])
         db.upsert([reading.transcript for reading in readings])
         db.upsert([reading.lookup for reading in readings])
     return {key for key, rows in best.items() if key not in stored or stored[key].digest != rows.copy.digest}
@@ -70,7 +71,7 @@ def remove(db: Database, session_ids: list[str]) -> None:
         _delete(db, session_ids, "session_authors")
 
 
-def settle(db: Database, forgotten: Forgotten, aliases: Mapping[str, str]) -> None:
+def settle(db: Database, forgotten: Forgotten, settings: Settings) -> None:
     """Derives what depends on other sessions. It is safe to repeat, so a killed run only has to come here again."""
     _redact_again(db)
     if db.value("SELECT count(*) FROM session_copies WHERE NOT settled"):
@@ -80,7 +81,9 @@ def settle(db: Database, forgotten: Forgotten, aliases: Mapping[str, str]) -> No
             mark_relayed(db)
             mark_scripted(db)
             db.execute("UPDATE session_copies SET settled = TRUE WHERE NOT settled")
-    _update_sessions(db, forgotten, aliases)
+    aliases = (alias.partition("=") for alias in settings.aliases)
+    _update_sessions(db, forgotten, {other.strip(): name.strip() for other, _, name in aliases})
+    update_costs(db, settings.prices)
 
 
 def _update_sessions(db: Database, forgotten: Forgotten, aliases: Mapping[str, str]) -> None:
@@ -118,7 +121,7 @@ def _update_sessions(db: Database, forgotten: Forgotten, aliases: Mapping[str, s
             changed.append(settled)
     with db.transaction():
         db.upsert(changed)
-        _delete(db, unwanted, "session_authors")
+        remove(db, unwanted)
 
 
 def _merit(copy: SessionCopy, ended_at: datetime | None) -> tuple[object, ...]:
@@ -168,4 +171,4 @@ def _redact_again(db: Database) -> None:
 def _delete(db: Database, session_ids: list[str], *more_tables: str) -> None:
     if session_ids:
         for name in (*_TABLES, *more_tables):
-            db.execute(f"DELETE FROM {name} WHERE {_AMONG}", [session_ids])
+            db.execute(f"DELETE FROM {name} WHERE {AMONG}", [session_ids])

@@ -12,7 +12,7 @@ from itertools import groupby
 from msgspec.structs import replace
 
 from memory_pipeline.store.database import Database
-from memory_pipeline.store.tables.sessions import Message, Session
+from memory_pipeline.store.tables.sessions import AMONG, Message, Session
 from memory_pipeline.store.tables.transcripts import SessionAuthor
 from memory_pipeline.transcripts.archive.people import run_by_bots
 
@@ -24,7 +24,6 @@ _WHOLE = "~whole"
 """Ends the id of a prompt of which a person wrote a part."""
 _SENTENCE = re.compile(r".+?(?:[.!?](?=\s)|[。！？]|$)\s*", re.M)
 _NUMBER = re.compile(r"\d+")
-_AMONG = "session_id IN (SELECT unnest(?))"
 
 
 @dataclass(slots=True)
@@ -35,7 +34,7 @@ class _Prompt:
 
 def mark_scripted(db: Database) -> None:
     bots = sorted(run_by_bots(db.select(Session), db.select(SessionAuthor)))
-    db.execute(f"UPDATE messages SET author = 'harness', via = 'scripted' WHERE via = 'typed' AND {_AMONG}", [bots])
+    db.execute(f"UPDATE messages SET author = 'harness', via = 'scripted' WHERE via = 'typed' AND {AMONG}", [bots])
     groups = _by_template(db.select(Message, "WHERE via = 'typed' AND length(text) >= ?", [_SHORT]))
     own_turns = Counter(dict(db.tuples("SELECT session_id, count(*) FROM messages WHERE author = 'human' GROUP BY 1")))
     own_turns.subtract(message.session_id for _, messages in groups for message in messages)
@@ -50,7 +49,7 @@ def mark_scripted(db: Database) -> None:
 
 
 def unmark_scripted(db: Database, session_ids: list[str]) -> None:
-    marked = f"via = 'scripted' AND {_AMONG}"
+    marked = f"via = 'scripted' AND {AMONG}"
     rows = db.select(Message, f"WHERE {marked}", [session_ids])
     db.execute(f"DELETE FROM messages WHERE {marked}", [session_ids])
     db.upsert([replace(r, message_id=r.message_id.removesuffix(_WHOLE), author="human", via="typed") for r in rows])

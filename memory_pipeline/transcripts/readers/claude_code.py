@@ -99,8 +99,7 @@ class _Reader:
 
     def _subagent(self, agent_id: str) -> Recording:
         if agent_id not in self.subagents:
-            self.subagents[agent_id] = Recording(AGENT)
-            self.subagents[agent_id].is_subagent = True
+            self.subagents[agent_id] = Recording(AGENT, spawned_by=self.main.session_id)
         return self.subagents[agent_id]
 
     def _sidechain(self, record: Record) -> Recording:

@@ -190,7 +190,7 @@ class _Reader:
             total = counts(event.info.get("total_token_usage"), "total_tokens")
             self.session.spent(self.model, Tokens(*last), reply=(*total, *last))
         elif event.type == "turn_aborted" and event.reason in ("interrupted", None):
-            self.session.say("interrupt", "[Turn interrupted]")
+            self.session.interrupted()
         elif event.type == "sub_agent_activity":
             self.calls.delegated(event.event_id or "", event.agent_thread_id)
         elif event.type in _CALL_ENDS:

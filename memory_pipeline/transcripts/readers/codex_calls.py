@@ -9,7 +9,7 @@ import msgspec
 from memory_pipeline.transcripts.content import parsed
 from memory_pipeline.transcripts.readers.codex_scripts import Printed, calls_in, results_in
 from memory_pipeline.transcripts.recording.session import Call, Recording
-from memory_pipeline.transcripts.recording.tools import strings_in, text_of
+from memory_pipeline.transcripts.recording.tools import string_in, strings_in, text_of
 
 _EXIT_CODE = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d{1,12})", re.M)
 _STILL_RUNNING = re.compile(r"^(?:Process running with session|Script running with cell) ID (\S+)", re.M)
@@ -207,7 +207,7 @@ class Calls:
         if failed is not False and _BY_RULE.match(output):
             call.row.rejected = failed = True
         if call.use.action == "delegate":
-            call.row.subagent_session_id = next(iter(strings_in(output, "agent_id")), call.row.subagent_session_id)
+            call.row.subagent_session_id = string_in(output, "agent_id") or call.row.subagent_session_id
             whole = whole if failed else ""
         self.session.result(call, whole, failed=failed)
 

@@ -112,7 +112,7 @@ def read(content: Content) -> list[Recording]:
         elif event.type == "session.shutdown" and isinstance(data.model_metrics, dict):
             _spent(session, data)
         elif event.type == "abort":
-            session.say("interrupt", "[Turn interrupted]")
+            session.interrupted()
         elif not event.type.startswith(_BOOKKEEPING):
             content.unknown(event.type)
     return [main, *subagents.values()]

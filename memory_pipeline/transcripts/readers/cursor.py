@@ -10,12 +10,11 @@ from urllib.parse import unquote
 
 import msgspec
 
-from memory_pipeline.transcripts import sqlite_file
 from memory_pipeline.transcripts.content import Content, parsed
 from memory_pipeline.transcripts.readers import cursor_text
 from memory_pipeline.transcripts.recording import typed_text as prompts
 from memory_pipeline.transcripts.recording.session import Recording
-from memory_pipeline.transcripts.recording.tools import strings_in, text_of
+from memory_pipeline.transcripts.recording.tools import string_in, strings_in, text_of
 from memory_pipeline.transcripts.recording.usage import Tokens, counts
 
 AGENT = "cursor"
@@ -74,10 +73,9 @@ class _Composer(msgspec.Struct, rename="camel"):
 
 
 def recognises(content: Content) -> bool:
-    tables = sqlite_file.tables(content)
     return (
-        "cursorDiskKV" in tables
-        or tables >= {"meta", "blobs"}
+        "cursorDiskKV" in content.tables
+        or content.tables >= {"meta", "blobs"}
         or _is_text(content)
         or any("role" in record and "message" in record and "uuid" not in record for record in content.first_records)
     )
@@ -86,15 +84,13 @@ def recognises(content: Content) -> bool:
 def read(content: Content) -> list[Recording]:
     path = PurePath(content.source.location)
     if not content.is_database:
-        session = Recording(AGENT, content.stem)
-        if path.parent.name == "subagents":
-            session.parent_session_id, session.is_subagent = path.parent.parent.name, True
+        parent = path.parent.parent.name if path.parent.name == "subagents" else None
+        session = Recording(AGENT, content.stem, spawned_by=parent)
         for record in _text_records(content) if _is_text(content) else content.records(_Record):
             _turn(content, session, record)
         return [session]
-    is_editor = "cursorDiskKV" in sqlite_file.tables(content)
-    with sqlite_file.opened(content) as database:
-        if is_editor:
+    with content.database() as database:
+        if "cursorDiskKV" in content.tables:
             return list(_composers(content, database))
         session = Recording(AGENT, path.parent.name)
         # The other blobs are protobuf, and hold no prose.
@@ -125,7 +121,7 @@ def _turn(content: Content, session: Recording, record: _Record) -> None:
         session.say("reply", text.strip().removesuffix("[REDACTED]"))  # That mark stands for its thinking.
     elif record.type == "turn_ended":
         if "abort" in text_of(record.error):
-            session.say("interrupt", "[Turn interrupted]")
+            session.interrupted()
     elif record.role not in ("system", "tool"):
         content.unknown(record.role or record.type)
     for block in blocks:
@@ -159,7 +155,7 @@ def _composers(content: Content, database: sqlite3.Connection) -> Iterator[Recor
         if composer is None:
             continue
         session = Recording(AGENT, key.partition(":")[2])
-        session.enter(next(iter(strings_in(composer.workspace_identifier, "fsPath")), None))
+        session.enter(string_in(composer.workspace_identifier, "fsPath"))
         session.record(None, composer.created_at)
         for bubble in composer.conversation or _bubbles(content, database, session.session_id, composer):
             if bubble.workspace_uris and not session.cwd:
@@ -185,7 +181,7 @@ def _bubble(session: Recording, bubble: _Bubble) -> None:
         session.prompt(bubble.text or "")
     elif bubble.type == _ASSISTANT:
         session.say("reply", bubble.text or "")
-    model = next(iter(strings_in(bubble.model_info, "modelName")), None)
+    model = string_in(bubble.model_info, "modelName")
     session.spent(model, Tokens(*counts(bubble.token_count, "inputTokens", "outputTokens")))
     tool = bubble.tool_former_data
     if not tool or not tool.name:

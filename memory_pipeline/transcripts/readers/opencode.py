@@ -7,11 +7,10 @@ from typing import Any
 
 import msgspec
 
-from memory_pipeline.transcripts import sqlite_file
 from memory_pipeline.transcripts.content import Content
 from memory_pipeline.transcripts.finding.opencode_storage import StoredSession
 from memory_pipeline.transcripts.recording.session import Recording
-from memory_pipeline.transcripts.recording.tools import strings_in, text_of
+from memory_pipeline.transcripts.recording.tools import string_in, strings_in, text_of
 from memory_pipeline.transcripts.recording.usage import Tokens, counts
 
 AGENT = "opencode"
@@ -73,8 +72,7 @@ class _Export(msgspec.Struct):
 
 
 def recognises(content: Content) -> bool:
-    tables = sqlite_file.tables(content)
-    if tables >= {"session", "message", "part"} or tables >= {"session_v2", "session_message"}:
+    if content.tables >= {"session", "message", "part"} or content.tables >= {"session_v2", "session_message"}:
         return True
     if content.first_records:
         return content.first_records[0].keys() >= {"info", "messages"}
@@ -83,9 +81,8 @@ def recognises(content: Content) -> bool:
 
 def read(content: Content) -> list[Recording]:
     if content.is_database:
-        tables = sqlite_file.tables(content)
-        with sqlite_file.opened(content) as database:
-            return list(_stored_sessions(content, database, tables))
+        with content.database() as database:
+            return list(_stored_sessions(content, database))
     if isinstance(content.source.opener, StoredSession):
         messages = content.records(_Message)
         info = next(messages).info
@@ -102,17 +99,16 @@ def read(content: Content) -> list[Recording]:
 
 
 def _session(session_id: str, parent_id: str | None, directory: str | None) -> Recording:
-    session = Recording(AGENT, session_id)
-    session.parent_session_id, session.is_subagent = parent_id, bool(parent_id)
+    session = Recording(AGENT, session_id, spawned_by=parent_id or None)
     session.enter(directory)
     return session
 
 
-def _stored_sessions(content: Content, database: sqlite3.Connection, tables: set[str]) -> Iterator[Recording]:
+def _stored_sessions(content: Content, database: sqlite3.Connection) -> Iterator[Recording]:
     """The database also holds credentials, so only these tables are touched. An upgraded one has both generations."""
     done: set[str] = set()
     for table, messages_of in (("session_v2", _newer_messages), ("session", _older_messages)):
-        if table not in tables:
+        if table not in content.tables:
             continue
         fork = "fork_session_id" if table == "session_v2" else "NULL"
         listing = f"SELECT '' || id, '' || parent_id, '' || directory, '' || {fork} FROM {table} ORDER BY id"
@@ -159,7 +155,7 @@ def _message(content: Content, session: Recording, info: _Info, parts: list[_Par
             elif part.type not in _BOOKKEEPING:
                 content.unknown(part.type)
         if "MessageAbortedError" in strings_in(info.error, "name"):
-            session.say("interrupt", "[Turn interrupted]")
+            session.interrupted()
     elif info.role not in _BOOKKEEPING and not info.role.endswith("-switched"):
         content.unknown(info.role)
 
@@ -170,7 +166,7 @@ def _spent(session: Recording, info: _Info) -> None:
     sent = fresh + read + written
     # Some versions count reasoning within the output as well, which the total shows.
     received = said if total == sent + said else said + thought
-    model = info.model_id or next(iter(strings_in(info.model, "id")), None)
+    model = info.model_id or string_in(info.model, "id")
     session.spent(model, Tokens(sent, received, read, written))
 
 

@@ -9,7 +9,7 @@ from itertools import groupby
 
 from memory_pipeline.store.database import Database
 from memory_pipeline.store.forgotten import Forgotten
-from memory_pipeline.store.tables.sessions import Message, ToolCall
+from memory_pipeline.store.tables.sessions import AMONG, Event, Message, ToolCall
 from memory_pipeline.text.folding import letters
 from memory_pipeline.transcripts.recording.session import DERIVED
 
@@ -17,19 +17,18 @@ _UNIQUE_ID = 16
 # In letters: a prompt, or two turns running, that another session would not hold by chance.
 _TELLING_PROMPT, _TELLING_TURNS = 80, 24
 _COMPARED = 400
-_AMONG = "session_id IN (SELECT unnest(?))"
 
 
 def note_sessions(db: Database, session_ids: Iterable[str], forgotten: Forgotten) -> None:
     """Call it before their rows are deleted."""
     chosen, order = [sorted(session_ids)], "ORDER BY session_id, position"
-    messages = db.select(Message, f"WHERE {_AMONG} {order}", chosen)
+    messages = db.select(Message, f"WHERE {AMONG} {order}", chosen)
     if not messages:
         return
     traces = {*_signs_of_each(messages), *map(_content, messages)}
-    traces.update(map(_content, db.select(ToolCall, f"WHERE {_AMONG}", chosen)))
+    traces.update(map(_content, db.select(ToolCall, f"WHERE {AMONG}", chosen)))
     # What a session that stays holds too is no sign of a copy.
-    forgotten.add(traces=traces.difference(_signs_of_each(db.select(Message, f"WHERE NOT {_AMONG} {order}", chosen))))
+    forgotten.add(traces=traces.difference(_signs_of_each(db.select(Message, f"WHERE NOT {AMONG} {order}", chosen))))
 
 
 def note_unseen(db: Database, messages: Sequence[Message], calls: Sequence[ToolCall], forgotten: Forgotten) -> None:
@@ -88,7 +87,7 @@ def _wordings(messages: Iterable[Message]) -> Iterator[str]:
         before = words
 
 
-def _content(event: Message | ToolCall) -> str:
+def _content(event: Event) -> str:
     if isinstance(event, Message):
         return f"said {_words(event.text)}"
     return f"called {_words(event.argument or ' '.join(event.paths))}"

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -10,23 +9,20 @@ import msgspec
 
 from memory_pipeline import secret_patterns
 from memory_pipeline.store.forgotten import Forgotten
-from memory_pipeline.store.tables.sessions import Message, Session, ToolCall
+from memory_pipeline.store.tables.sessions import Event, Message, Session, ToolCall
 from memory_pipeline.store.tables.transcripts import PathLookup, SessionAuthor, SessionCopy, TokenUsage, Transcript
 from memory_pipeline.text.ids import content_id
 from memory_pipeline.transcripts import limits, readers
 from memory_pipeline.transcripts.content import Content
 from memory_pipeline.transcripts.finding.claims import Claim
-from memory_pipeline.transcripts.finding.scope import Evidence, Scope, Standing, is_under
-from memory_pipeline.transcripts.paths import Checkouts, absolute, account, answers, endings, likely_folder, normalise
+from memory_pipeline.transcripts.finding.scope import Scope, Standing
+from memory_pipeline.transcripts.paths import account, answers, likely_folder
 from memory_pipeline.transcripts.reading.forgotten_copies import without_forgotten
+from memory_pipeline.transcripts.reading.placing import may_belong, place
 from memory_pipeline.transcripts.recording.repeats import demote_repeats
 from memory_pipeline.transcripts.recording.session import Call, Recording, Traces
 from memory_pipeline.transcripts.redaction import redact
 from memory_pipeline.transcripts.source import RULES_VERSION, LocalFile, Source
-
-_PATHS_PER_CALL = 50
-# Notes, data and settings, which lie in many a checkout without ever being committed.
-_OFTEN_LOOSE = re.compile(r"^[^/]*$|/\.?[^./]*$|\.(?:[ct]sv|jsonl?|log|txt|md|env|local|ya?ml|ini|sql|out)$")
 
 
 @dataclass(frozen=True)
@@ -46,6 +42,10 @@ class SessionRows(msgspec.Struct):
     tool_calls: list[ToolCall]
     traces: Traces
     usage: list[TokenUsage]
+
+    @property
+    def events(self) -> list[Event]:
+        return sorted([*self.messages, *self.tool_calls], key=lambda event: event.position)
 
 
 class Reading(msgspec.Struct):
@@ -90,7 +90,7 @@ def _read(source: Source, rules: Rules, row: Transcript, asked: set[int], claims
     if source.size > limits.FILE_BYTES and not isinstance(source.opener, LocalFile):
         raise limits.Refused(limits.TOO_LARGE)
     with source.opener.open() as stream:
-        content = Content(stream, source, cache(lambda cwd: _may_belong(source, scope, cwd)), scope.worktrees)
+        content = Content(stream, source, cache(lambda cwd: may_belong(source, scope, cwd)), scope.worktrees)
         reader = next((reader for reader in readers.READERS if reader.recognises(content)), None)
         if reader is None:
             row.status, row.problems = "failed" if content.problems else "unrecognised", content.problems
@@ -111,7 +111,7 @@ def _read(source: Source, rules: Rules, row: Transcript, asked: set[int], claims
         families.setdefault(head or recording.session_id, []).append(recording)
     ours: list[Recording] = []
     for head, family in families.items():
-        standing, folder = _place(family, source, scope, asked)
+        standing, folder = place(family, source, scope, asked)
         claims += [Claim(m.session_id, head, rules.forgotten.scrub(folder), m.ended_at, standing) for m in family]
         ours += family if standing >= Standing.LIKELY else []
     sessions = [_rows(recording, source, rules.forgotten) for recording in ours if recording.events]
@@ -125,55 +125,6 @@ def without_copies(sessions: list[SessionRows], forgotten: Forgotten) -> list[Se
         if not forgotten.has_session(rows.session.session_id):
             rows.messages, rows.tool_calls = without_forgotten(rows.messages, rows.tool_calls, forgotten)
     return [rows for rows in sessions if rows.messages or rows.tool_calls]
-
-
-def _may_belong(source: Source, scope: Scope, cwd: str) -> bool:
-    return scope.may_hold(cwd) if source.may_be_elsewhere else source.author is not None or not scope.is_elsewhere(cwd)
-
-
-def _place(family: list[Recording], source: Source, scope: Scope, asked: set[int]) -> tuple[Standing, str]:
-    """Makes the paths of a session and its subagents repository-relative. Returns its standing and its folder."""
-    recorded = list(dict.fromkeys(folder for member in family for folder in member.folders))
-    if recorded and not _may_belong(source, scope, recorded[0]):
-        return Standing.UNKNOWN, ""
-    folders = {folder: normalise(folder) for folder in recorded}
-    calls = [event for member in family for event in member.events if isinstance(event, Call) and event.use.paths]
-    absolutes: dict[tuple[str | None, str, str], str] = {}
-    for call in calls:
-        for path in call.use.paths[:_PATHS_PER_CALL]:
-            if (call.cwd, call.use.folder, path) not in absolutes:
-                cwd = folders.get(call.cwd or "") or next(iter(folders.values()), "")
-                absolutes[call.cwd, call.use.folder, path] = absolute(path, absolute(call.use.folder, cwd))
-    asked |= endings({*folders.values(), *absolutes.values()})
-    below = [worktree for worktree in scope.worktrees if recorded and is_under(worktree, recorded[0])]
-    known = [root for folder in (*recorded[:20], *below) if (root := scope.checkout(folder))]
-    checkouts = Checkouts(list(folders.values()), set(absolutes.values()), scope.tracked, known)
-    relatives = {key: inside for key, whole in absolutes.items() if (inside := checkouts.relative(whole))}
-    relatives = {key: path if path in scope.tracked.files else redact(path) for key, path in relatives.items()}
-    for call in calls:
-        keys = ((call.cwd, call.use.folder, path) for path in call.use.paths[:_PATHS_PER_CALL])
-        call.row.paths = list(dict.fromkeys(relatives[key] for key in keys if key in relatives))
-    # Cursor files sessions by their folder alone, which another project may have had.
-    if not source.may_be_elsewhere and source.origin != "cursor":
-        return Standing.PROVEN, ""
-    cwd = recorded[0] if recorded else ""
-    ended_at = max((member.ended_at for member in family if member.ended_at), default=None)
-    named = {path for call in calls for path in call.row.paths}
-    evidence = Evidence(cwd, family[0].remote, family[0].commit, ended_at, named, *_found_and_made(calls))
-    return scope.standing(evidence), redact((scope.checkout(cwd) or cwd)[:1024])
-
-
-def _found_and_made(calls: list[Call]) -> tuple[set[str], set[str]]:
-    """The files that were there before the session touched them, and those that it wrote. Loose files say nothing."""
-    was_there: dict[str, bool] = {}
-    for call in calls:
-        row = call.row
-        if not (row.failed or row.rejected or row.result_message_id):
-            found = row.action in ("read", "search") or bool(row.removed_lines)
-            for path in row.paths:
-                if (found and not call.use.is_command) or not _OFTEN_LOOSE.search(path):
-                    was_there.setdefault(path, found)
-    return {path for path in was_there if was_there[path]}, {path for path in was_there if not was_there[path]}
 
 
 def _rows(recording: Recording, source: Source, forgotten: Forgotten) -> SessionRows:

@@ -8,7 +8,7 @@ import re2
 
 from memory_pipeline.text.shell import Command, commands
 from memory_pipeline.text.words import cut_middle
-from memory_pipeline.transcripts.recording.shell_files import fetches_logs, only_shows
+from memory_pipeline.transcripts.recording.shell_files import LONGEST_COMMAND, fetches_logs, only_shows
 from memory_pipeline.transcripts.redaction import redact
 
 EXCERPT_CHARS = 3000
@@ -62,7 +62,6 @@ _WARNING = re.compile(rb"(?i)^(?!error)(?:.*\bwarn(?:ing)?[: ]|.*\(0 errors|--> 
 _STATUS = re.compile(r"\$\?|\$\{?(?i:pipestatus)(?:\[\d\])?\}?")
 _SHELLS = ("sh", "bash", "zsh", "dash", "(eval)", "bfs", "ugrep")
 """With the programs that Claude Code's shell runs in place of `find` and `grep`."""
-_COMMAND_CHARS = 20_000
 
 
 def judge(line: str, output: str, *, exited_well: bool) -> Literal["failed", "complained"] | None:
@@ -76,7 +75,7 @@ def judge(line: str, output: str, *, exited_well: bool) -> Literal["failed", "co
     has_error = bool(_ANY_ERROR.search(data))
     if not (has_error or _STATUS.search(line) or any(map(_TROUBLE.search, closing))):
         return None  # Most calls end here, before the dearer work of splitting the line.
-    run = commands(line[:_COMMAND_CHARS])
+    run = commands(line[:LONGEST_COMMAND])
     if has_error and _shell_objects(run, data):
         return "failed"
     working = [index for index, command in enumerate(run) if not only_shows(command)]

@@ -59,11 +59,11 @@ class Traces:
 
 
 class Recording:
-    def __init__(self, agent: str, session_id: str = "") -> None:
+    def __init__(self, agent: str, session_id: str = "", *, spawned_by: str | None = None) -> None:
         self.agent = agent
         self.session_id = session_id
-        self.parent_session_id: str | None = None
-        self.is_subagent = False
+        self.parent_session_id = spawned_by
+        self.is_subagent = spawned_by is not None
         self.is_rendering = False
         """Made from another transcript for people to read, so any native copy is better."""
         self.person: str | None = None
@@ -89,8 +89,7 @@ class Recording:
         self._answering_us = False
 
     def subagent(self, agent_id: str) -> "Recording":
-        child = Recording(self.agent, f"{self.session_id}:{agent_id}")
-        child.parent_session_id, child.is_subagent = self.session_id, True
+        child = Recording(self.agent, f"{self.session_id}:{agent_id}", spawned_by=self.session_id)
         child.enter(self.cwd)
         return child
 
@@ -224,6 +223,9 @@ class Recording:
             call.row.rejected = True
         if by_person and not (feedback and self.prompt(feedback, "rejection")):
             self.say("interrupt", "[The user refused a tool call]")
+
+    def interrupted(self) -> None:
+        self.say("interrupt", "[Turn interrupted]")
 
     def answers(self, answers: list[str], offered: list[str]) -> None:
         """Answers to the agent's questions. An option that was picked is the model's wording, so it is left out."""

@@ -25,12 +25,12 @@ _PROGRAMS = "|".join(sorted(_READERS | _SEARCHERS))
 _MAY_NAME_FILES = re.compile(rf"(?:^|[;&\n(\"']|\|\|)[ \t]*(?:{_PROGRAMS}|git grep)(?:\s|$)|> *[\w\"']")
 _LOGS_ERRORS = re.compile(r"> ?[^\s>]+ 2>&1|&>")
 _NOT_A_PATH = re.compile(r"[*?$`{}<>|\"\n]")
-_LONGEST_COMMAND = 20_000
+LONGEST_COMMAND = 20_000
 
 
 def files_named(line: str) -> tuple[Action, list[str]]:
     """Read or search when the command does nothing else, otherwise shell; and the paths as written."""
-    line = line[:_LONGEST_COMMAND]
+    line = line[:LONGEST_COMMAND]
     if not _MAY_NAME_FILES.search(line):
         return "shell", []
     actions: set[Action] = set()
@@ -76,7 +76,7 @@ def logs_written(line: str) -> list[str]:
     """The files that a command line sends its errors to."""
     if not _LOGS_ERRORS.search(line):
         return []
-    working = (command for command in commands(line[:_LONGEST_COMMAND]) if not only_shows(command))
+    working = (command for command in commands(line[:LONGEST_COMMAND]) if not only_shows(command))
     return [posixpath.join(command.folder, path) for command in working for path in command.writes]
 
 

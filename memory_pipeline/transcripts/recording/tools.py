@@ -103,6 +103,11 @@ def strings_in(content: Any, *keys: str) -> list[str]:
     return found
 
 
+def string_in(content: Any, key: str) -> str | None:
+    """The first of `strings_in`."""
+    return next(iter(strings_in(content, key)), None)
+
+
 def _abridged(value: Any, depth: int = 0) -> Any:
     """A call's arguments, with long values cut and without the text of files."""
     if isinstance(value, str):
