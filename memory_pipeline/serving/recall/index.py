@@ -54,8 +54,11 @@ _TABLES = """
     CREATE INDEX items_by_kind ON items (shelf, kind, evidence DESC, at DESC, region);
     CREATE INDEX items_by_branch ON items (shelf, branch, at DESC);
     CREATE INDEX items_by_id ON items (shelf, id);
-    CREATE TABLE postings (shelf TEXT, key TEXT, number INTEGER, PRIMARY KEY (shelf, key, number)) WITHOUT ROWID;
-    CREATE TABLE frequencies (shelf TEXT, key TEXT, count INTEGER, PRIMARY KEY (shelf, key)) WITHOUT ROWID;
+    CREATE VIRTUAL TABLE keys USING fts5 (memories, tasks, fixes, tokenize = "ascii tokenchars '#-/=!'");
+    CREATE VIRTUAL TABLE key_places USING fts5vocab (keys, instance);
+    CREATE VIRTUAL TABLE key_counts USING fts5vocab (keys, col);
+    CREATE VIEW postings (key, number, shelf) AS SELECT term, doc, col FROM key_places;
+    CREATE VIEW frequencies (key, shelf, count) AS SELECT term, col, doc FROM key_counts;
     CREATE TABLE shelves (shelf TEXT PRIMARY KEY, count INTEGER, numbers BLOB, signs BLOB);
     CREATE TABLE encodings (number INTEGER PRIMARY KEY, vector BLOB)
 """
@@ -240,9 +243,10 @@ def _is_damaged(project: Project) -> bool:
 
 
 def _start_afresh(db: Snapshot) -> None:
-    tables = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'"
-    for (table,) in db.execute(tables).fetchall():
-        db.execute(f"DROP TABLE {table}")
+    # Those with no root page come first: a virtual table takes its own tables with it.
+    held = "SELECT type, name FROM sqlite_master WHERE type != 'index' AND name NOT LIKE 'sqlite%' ORDER BY rootpage"
+    for kind, name in db.execute(held).fetchall():
+        db.execute(f"DROP {kind} IF EXISTS {name}")
     for statement in _TABLES.split(";"):
         db.execute(statement)
     db.executemany("INSERT INTO lexicon VALUES (?, ?, ?)", lexicon.entries())
@@ -251,8 +255,8 @@ def _start_afresh(db: Snapshot) -> None:
 
 
 def _remove(db: Snapshot, numbers: list[int]) -> None:
-    for table in ("items", "postings", "encodings") if numbers else ():
-        db.execute(f"DELETE FROM {table} WHERE number IN ({','.join(map(str, numbers))})")
+    for table in ("items", "keys", "encodings") if numbers else ():
+        db.execute(f"DELETE FROM {table} WHERE rowid IN ({','.join(map(str, numbers))})")
 
 
 def _add(db: Snapshot, digest: str, content: Content) -> None:
@@ -281,12 +285,11 @@ def _add(db: Snapshot, digest: str, content: Content) -> None:
         *map(snapshot.path_key, content.paths),
         *map(snapshot.failure_key, content.signatures),
     }
-    db.executemany("INSERT INTO postings VALUES (?, ?, ?)", [(content.shelf, key, number) for key in sorted(keys)])
+    db.execute(f"INSERT INTO keys (rowid, {content.shelf}) VALUES (?, ?)", (number, " ".join(sorted(keys))))
 
 
 def _summarise(db: Snapshot) -> None:
-    db.execute("DELETE FROM frequencies")
-    db.execute("INSERT INTO frequencies SELECT shelf, key, count(*) FROM postings GROUP BY shelf, key")
+    db.execute("INSERT INTO keys (keys) VALUES ('optimize')")  # Until then, FTS5 keeps the words of deleted rows.
     for shelf in (MEMORIES, TASKS, FIXES):
         rows = db.execute("SELECT number, signs FROM items WHERE shelf = ? ORDER BY id", (shelf,)).fetchall()
         numbers = array("q", [number for number, _ in rows]).tobytes()

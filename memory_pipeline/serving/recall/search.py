@@ -3,6 +3,7 @@
 import math
 import re
 import time
+from itertools import islice
 from operator import mul
 
 from memory_pipeline.repo.worktree import read_text
@@ -201,12 +202,11 @@ def _sharing_keys(
         if keys and postings > _MOST_POSTINGS:
             break
         keys.append(key)
-    weights: dict[int, float] = {}
-    rows = db.execute(f"SELECT key, number FROM postings WHERE shelf = ? AND key IN ({marks(keys)})", (shelf, *keys))
-    for key, number in rows:
-        if allowed is None or number in allowed:
-            weights[number] = weights.get(number, 0.0) + frequencies[key] ** -0.25
-    return sorted(weights, key=weights.__getitem__, reverse=True)[:count]
+    if not keys:
+        return []
+    any_key = " OR ".join(f'"{key}"' for key in keys)
+    rows = db.execute(f"SELECT rowid FROM keys WHERE {shelf} MATCH ? ORDER BY bm25(keys), rowid", (any_key,))
+    return list(islice((number for (number,) in rows if allowed is None or number in allowed), count))
 
 
 def sentences_of(text: str) -> list[str]:

@@ -10,7 +10,7 @@ from memory_pipeline.repo.worktree import file_stamp
 Snapshot = sqlite3.Connection
 
 FILE_NAME = "recall.sqlite"
-FORMAT = 3
+FORMAT = 4
 """Raise it when the tables, or what is put in them, change: a snapshot of another format is built again."""
 
 MEMORIES = "memories"
@@ -87,15 +87,20 @@ def marks(values: list[str] | list[int]) -> str:
 
 
 def path_key(path: str) -> str:
-    return f"/{path}"
+    return _exact_key("/", path)
 
 
 def name_key(name: str) -> str:
-    return f"={name}"
+    return _exact_key("=", name)
 
 
 def failure_key(signature: str) -> str:
-    return f"!{signature}"
+    return _exact_key("!", signature)
+
+
+def _exact_key(mark: str, text: str) -> str:
+    """In hexadecimal, since FTS5 would split the text at its punctuation and fold its case."""
+    return mark + text.encode(errors="replace").hex()
 
 
 def regions_of(path: str) -> list[str]:

@@ -195,3 +195,21 @@ def test_how_a_decision_came_to_be_said_is_not_served_as_its_reason(project, tmp
     assert "Zorba" in mined[0].reasoning
     approve(project, [mined[0].memory_id])
     assert [row["reasoning"] for row in Recaller(project, pytest.fail).memories("use websockets")] == [""]
+
+
+def test_the_index_keeps_no_word_of_a_dismissed_memory(project):
+    remember(project, MONEY)
+    entry = remember(project, "Ask qwxzjkv first.")
+    assert recalled(project, "qwxzjkv") == [entry.text]
+    dismiss(project, [entry.memory_id], "No longer so")
+    assert recalled(project, "qwxzjkv") == []
+    assert b"wxzjkv" not in (project.state / snapshot.FILE_NAME).read_bytes()
+
+
+def test_a_path_is_matched_whole_and_in_its_own_case(project):
+    commit(project.root, {"api/Cart-v2.py": ""})
+    entry = remember(project, "`api/Cart-v2.py` stays one file.")
+    assert recalled(project, "", file="api/Cart-v2.py") == [entry.text]
+    db = snapshot.connect(str(project.state))
+    paths = ["api/Cart-v2.py", "api/cart-v2.py", "api/Cart", 'a "b" OR *']
+    assert [len(snapshot.filed_under(db, snapshot.MEMORIES, [snapshot.path_key(p)], 5)) for p in paths] == [1, 0, 0, 0]
