@@ -69,22 +69,15 @@ def mcp(
 def install(agent: Target, user: UserOption = False, dry_run: DryRunOption = False) -> None:
     """Add hooks and the MCP server to claude-code, codex, gemini or cursor; or the commit guard to git."""
     from memory_pipeline.agents.hook import PROGRAM
-    from memory_pipeline.agents.setup import programs
+    from memory_pipeline.agents.setup import git_install, programs
     from memory_pipeline.agents.setup.install import plan_install
     from memory_pipeline.serving.recall.index import refresh
 
     project = Project.locate()
     if agent == "git":
-        from memory_pipeline.agents.setup import git_install
-
         _refuse_user_scope(user)
-        say(
-            "\n".join(
-                git_install.install(
-                    project, [programs.program(PROGRAM), "git", *programs.state_option(project)], dry_run
-                )
-            )
-        )
+        command = [programs.program(PROGRAM), "git", *programs.state_option(project)]
+        say("\n".join(git_install.install(project, command, dry_run)))
         return
     if user and programs.state_option(project):
         raise UserError("Hooks installed with --user serve many repositories, each with its own state. Drop --state.")
@@ -104,11 +97,10 @@ def install(agent: Target, user: UserOption = False, dry_run: DryRunOption = Fal
 @app.command()
 def uninstall(agent: Target, user: UserOption = False, dry_run: DryRunOption = False) -> None:
     """Take out what `install` added to claude-code, codex, gemini, cursor or git, and nothing else."""
+    from memory_pipeline.agents.setup import git_install
     from memory_pipeline.agents.setup.install import plan_uninstall
 
     if agent == "git":
-        from memory_pipeline.agents.setup import git_install
-
         _refuse_user_scope(user)
         say("\n".join(git_install.uninstall(Project.locate(), dry_run)))
         return

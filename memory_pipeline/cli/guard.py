@@ -1,6 +1,5 @@
 """Commands that keep agents from undoing each other's work."""
 
-from dataclasses import asdict
 from typing import Annotated
 
 import typer
@@ -171,27 +170,11 @@ def recover(
 @guard.command()
 def drill(as_json: JsonOption = False) -> None:
     """Prove the installed hooks: in a scratch clone, a stale agent tries to overwrite another's fix."""
+    from memory_pipeline.agents.setup.drill import drill
 
-    from memory_pipeline.agents.hook import PROGRAM
-    from memory_pipeline.agents.protocols import EVENTS
-    from memory_pipeline.agents.setup import drill, git_install, programs
-    from memory_pipeline.agents.setup.install import installed_hooks
-
-    project = Project.locate()
-    agents = {
-        agent: {
-            EVENTS[agent][name]: drill.InstalledHook(name, hooks[name])
-            for name in reversed(EVENTS[agent])
-            if name in hooks
-        }
-        for agent, hooks in installed_hooks(project).items()
-    }
-    # A checkout can bring hook files of its own, so only a line that runs this very program counts.
-    ours = [programs.program(PROGRAM), "git"]
-    git_hooks = {name: words for name, words in git_install.installed_commands(project).items() if words[:2] == ours}
-    results = drill.drill(project, agents, git_hooks)
+    results = drill(Project.locate())
     if as_json:
-        print_json([asdict(result) for result in results])
+        print_json(results)
     for result in () if as_json else results:
         catcher = "the commit hook" if result.hooks == "git" else "the gate, before the edit"
         say(f"{result.hooks}: {f'caught by {catcher}' if result.caught else 'NOT caught'}")

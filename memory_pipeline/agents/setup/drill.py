@@ -9,7 +9,11 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from memory_pipeline.agents.hook import PROGRAM
+from memory_pipeline.agents.protocols import EVENTS
 from memory_pipeline.agents.setup import git_install
+from memory_pipeline.agents.setup.install import installed_hooks
+from memory_pipeline.agents.setup.programs import program
 from memory_pipeline.files import write_whole
 from memory_pipeline.project import Project
 from memory_pipeline.repo.git import git
@@ -24,16 +28,6 @@ _TIMEOUT_SECONDS = 60
 
 
 @dataclass(frozen=True)
-class InstalledHook:
-    event_name: str
-    command: list[str]
-
-
-AgentHooks = Mapping[str, InstalledHook]
-"""By kind of event."""
-
-
-@dataclass(frozen=True)
 class Result:
     hooks: str
     """The agent whose hooks were drilled, or git."""
@@ -41,9 +35,15 @@ class Result:
     detail: str
 
 
-def drill(project: Project, agents: Mapping[str, AgentHooks], git_hooks: Mapping[str, list[str]]) -> list[Result]:
+def drill(project: Project) -> list[Result]:
     """Each installation has a clone and a state folder of its own, so the real log is never touched."""
-    results = [_in_clone(project, agent, partial(_edit, agent=agent, hooks=agents[agent])) for agent in agents]
+    results = [
+        _in_clone(project, agent, partial(_edit, agent=agent, commands=commands))
+        for agent, commands in installed_hooks(project).items()
+    ]
+    # A checkout can bring hook files of its own, so only a line that runs this very program counts.
+    ours = [program(PROGRAM), "git"]
+    git_hooks = {name: words for name, words in git_install.installed_commands(project).items() if words[:2] == ours}
     if git_hooks:
         results.append(_in_clone(project, "git", partial(_commit, commands=git_hooks)))
     return results
@@ -96,12 +96,14 @@ def _in_clone(project: Project, name: str, trial: Callable[[_Clone], tuple[bool,
             return Result(name, False, f"The hook could not be run: {error}")
 
 
-def _edit(clone: _Clone, agent: str, hooks: AgentHooks) -> tuple[bool, str]:
+def _edit(clone: _Clone, agent: str, commands: Mapping[str, list[str]]) -> tuple[bool, str]:
+    events = {kind: name for name, kind in reversed(EVENTS[agent].items()) if name in commands}
+
     def send(kind: str, session_id: str, fields: Mapping[str, object]) -> str:
-        if kind not in hooks:
+        if kind not in events:
             return ""
-        event = {"hook_event_name": hooks[kind].event_name, "cwd": str(clone.root), "session_id": session_id}
-        return _denial(clone.run(clone.redirected(hooks[kind].command), json.dumps(event | dict(fields))).stdout)
+        event = {"hook_event_name": events[kind], "cwd": str(clone.root), "session_id": session_id}
+        return _denial(clone.run(clone.redirected(commands[events[kind]]), json.dumps(event | dict(fields))).stdout)
 
     fix = _write_call(agent, clone.root, _FIXED)
     send(PROMPT, _FIXER, {"prompt": "Fix total: it skips the first price"})
@@ -113,7 +115,7 @@ def _edit(clone: _Clone, agent: str, hooks: AgentHooks) -> tuple[bool, str]:
     denials = [send(BEFORE_TOOL, _STALE_AGENT, _write_call(agent, clone.root, _STALE)) for _ in range(2)]
     if all(denials):
         return True, denials[0]
-    missing = [kind.replace("_", " ") for kind in (BEFORE_TOOL, AFTER_TOOL) if kind not in hooks]
+    missing = [kind.replace("_", " ") for kind in (BEFORE_TOOL, AFTER_TOOL) if kind not in events]
     return False, f"No hook is installed {' or '.join(missing)}." if missing else "The stale edit went through."
 
 

@@ -1,7 +1,9 @@
 """Works out which earlier changes a new version of a file would undo. It reads nothing and decides nothing."""
 
+from collections import Counter
+
 from memory_pipeline.serving.guard.entries import Change
-from memory_pipeline.serving.guard.lines import Hunk, Line, counts, in_context, net_lines
+from memory_pipeline.serving.guard.lines import Hunk, Line, in_context, net_lines
 
 
 class Conflict:
@@ -25,7 +27,7 @@ class Conflict:
 def undone_here(changes: list[Change], before: list[int], hunks: list[Hunk]) -> list[Conflict]:
     """The changes in `before` that `hunks` take back. A line belongs to the last change that wrote or removed it."""
     went, came = net_lines(hunks)
-    present = counts(before)
+    present = Counter(before)
     going, coming = _by_hash(went), _by_hash(came)
     replaced = {value for hunk in hunks if any(new in coming for new in hunk.added) for value in hunk.removed}
     found = []
@@ -57,7 +59,7 @@ class Version:
     """A file's lines, for asking whether it has one. A line with copies must also have the right neighbours."""
 
     def __init__(self, hashes: list[int]) -> None:
-        self.counts = counts(hashes)
+        self.counts = Counter(hashes)
         self._placed = set(in_context(0, hashes, 0))
         self._adjacent = {pair for line in self._placed for pair in (line[:2], line[1:])}
 

@@ -1,7 +1,7 @@
 """Holds one edit against the log and recent history: what it would undo, and what its session has not seen."""
 
 from memory_pipeline.repo import worktree as checkout
-from memory_pipeline.serving.guard import entries, history, lines, sessions
+from memory_pipeline.serving.guard import entries, lines, recent_commits, sessions
 from memory_pipeline.serving.guard.conflicts import Conflict, Version, is_in_effect, lacking, undone_here
 from memory_pipeline.serving.guard.entries import COMMIT, Change
 from memory_pipeline.serving.guard.generated import is_generated_text
@@ -22,7 +22,7 @@ class Review:
         self.unseen: list[Change] = []
         """Others' changes that this session has not seen, newest first."""
         if not is_generated_text(before):
-            self._examine(history.recent_commits(visit, path))
+            self._examine(recent_commits.changes_to(visit, path))
 
     @property
     def is_first_edit(self) -> bool:

@@ -1,5 +1,6 @@
-"""Compares versions of a file by line hashes that are blind to layout. Hooks import this, so it loads only `zlib`."""
+"""Compares versions of a file by line hashes that are blind to layout. Hooks import this, so it loads little."""
 
+from collections import Counter
 from zlib import crc32
 
 _ONE_QUOTE = bytes.maketrans(b"'", b'"')
@@ -36,13 +37,6 @@ def hashes(text: str) -> list[int]:
 
 def checksum(line_hashes: list[int]) -> int:
     return crc32(repr([value for value in line_hashes if value > 0]).encode())
-
-
-def counts(line_hashes: list[int]) -> dict[int, int]:
-    found: dict[int, int] = {}
-    for value in line_hashes:
-        found[value] = found.get(value, 0) + 1
-    return found
 
 
 class Hunk:
@@ -87,10 +81,10 @@ def net_lines(hunks: list[Hunk]) -> tuple[list[Line], list[Line]]:
     """The lines that went and those that came, without any that only moved."""
     went = [line for hunk in hunks for line in in_context(hunk.above, hunk.removed, hunk.below)]
     came = [line for hunk in hunks for line in in_context(hunk.above, hunk.added, hunk.below)]
-    fewer, more = counts([line[1] for line in went]), counts([line[1] for line in came])
+    fewer, more = Counter([line[1] for line in went]), Counter([line[1] for line in came])
     return (
-        [line for line in went if fewer[line[1]] > more.get(line[1], 0)],
-        [line for line in came if more[line[1]] > fewer.get(line[1], 0)],
+        [line for line in went if fewer[line[1]] > more[line[1]]],
+        [line for line in came if more[line[1]] > fewer[line[1]]],
     )
 
 
@@ -129,7 +123,7 @@ def _trimmed(old: list[int], new: list[int], a: int, b: int, c: int, d: int) -> 
 
 def _anchors(old: list[int], new: list[int], old_offset: int, new_offset: int) -> list[tuple[int, int]]:
     """The longest run of lines that stand once in each version and in the same order."""
-    in_old, in_new = counts(old), counts(new)
+    in_old, in_new = Counter(old), Counter(new)
     place = {value: index for index, value in enumerate(old) if value > 0 and in_old[value] == 1 == in_new.get(value)}
     if not place:
         return []

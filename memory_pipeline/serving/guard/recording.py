@@ -4,7 +4,7 @@ import json
 
 from memory_pipeline.repo import worktree as checkout
 from memory_pipeline.serving import hook_log
-from memory_pipeline.serving.guard import entries, history, lines, sessions
+from memory_pipeline.serving.guard import entries, lines, recent_commits, sessions
 from memory_pipeline.serving.guard.generated import is_guarded
 from memory_pipeline.serving.guard.visit import Visit
 from memory_pipeline.serving.hook_events import FileEdit
@@ -14,7 +14,7 @@ def after_read(visit: Visit, path: str) -> None:
     text = checkout.read_text(visit.root, path) if is_guarded(path) else None
     if text is not None:
         sessions.note_view(visit, path, lines.checksum(lines.hashes(text)))
-        history.recent_commits(visit, path)  # Asked now, so that the gate finds it cached.
+        recent_commits.changes_to(visit, path)  # Asked now, so that the gate finds it cached.
 
 
 def expect_edit(visit: Visit, path: str, call_id: str, old: list[int], after: str) -> None:

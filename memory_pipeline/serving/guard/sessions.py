@@ -122,12 +122,12 @@ def live_leases(visit: Visit) -> list[Lease]:
     return [Lease(row) for row in visit.log.execute(_LIVE_LEASES, (visit.live_since,))]
 
 
+def overlap(path: str, other: str) -> bool:
+    return covers(path, other) or covers(other, path)
+
+
 def others_leases(visit: Visit, path: str) -> list[Lease]:
-    return [
-        lease
-        for lease in live_leases(visit)
-        if lease.session_id != visit.session_id and (covers(lease.path, path) or covers(path, lease.path))
-    ]
+    return [lease for lease in live_leases(visit) if lease.session_id != visit.session_id and overlap(lease.path, path)]
 
 
 def take_lease(visit: Visit, path: str) -> None:

@@ -5,7 +5,7 @@ import os
 
 from memory_pipeline.repo import worktree as checkout
 from memory_pipeline.serving import hook_log
-from memory_pipeline.serving.guard import descriptions, discards, entries, history, lines, recording, sessions
+from memory_pipeline.serving.guard import descriptions, discards, entries, lines, recent_commits, recording, sessions
 from memory_pipeline.serving.guard.conflicts import Conflict, undone_here
 from memory_pipeline.serving.guard.generated import is_guarded
 from memory_pipeline.serving.guard.visit import Visit
@@ -54,7 +54,7 @@ class ShellCall:
         losses = self._log_rewrites() if self._can_write else []
         self._note_reads()
         if self._git:
-            history.commit_index(self._visit)  # If a branch has moved, the next edit need not wait for this.
+            recent_commits.commit_index(self._visit)  # If a branch has moved, the next edit need not wait for this.
         if not losses:
             return ""
         paths = sorted({conflict.change.path for conflict in losses})

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 
 from memory_pipeline.repo.blobs import read_blobs
 from memory_pipeline.serving.guard.generated import is_generated_path
+from memory_pipeline.serving.guard.git_log import Commit, FilePatch, Root, changed_files, commit_patches
 from memory_pipeline.serving.guard.lines import squashed
-from memory_pipeline.serving.guard.patches import FilePatch, Root, changed_files, commit_patches
-from memory_pipeline.serving.guard.scan.commits import Commit
 from memory_pipeline.serving.guard.scan.delta import Delta, Hunk, Undoing, net, undoing
 
 _MERGES_PER_READ = 400

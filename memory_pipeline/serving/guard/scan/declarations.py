@@ -3,7 +3,7 @@
 import re
 from itertools import pairwise
 
-from memory_pipeline.serving.guard.scan.commits import Commit
+from memory_pipeline.serving.guard.git_log import Commit
 from memory_pipeline.text.words import terms
 
 _REVERTING = re.compile(

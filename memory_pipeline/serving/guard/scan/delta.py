@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
+from memory_pipeline.serving.guard.git_log import FilePatch
 from memory_pipeline.serving.guard.lines import PUNCTUATION, is_rewrapped, squashed
-from memory_pipeline.serving.guard.patches import FilePatch
 
 _REMOVED, _ADDED = re.compile(rb"\n-(.+)"), re.compile(rb"\n\+(.+)")
 _NEARLY_ALL = 0.8

@@ -12,9 +12,10 @@ from memory_pipeline.repo.blobs import read_blobs
 from memory_pipeline.repo.git import git_bytes
 from memory_pipeline.repo.worktree import inside
 from memory_pipeline.serving.guard.generated import is_generated_text
+from memory_pipeline.serving.guard.git_log import Commit, FilePatch
 from memory_pipeline.serving.guard.lines import squashed
+from memory_pipeline.serving.guard.scan.branches import load_commits
 from memory_pipeline.serving.guard.scan.candidates import Candidate, Walk
-from memory_pipeline.serving.guard.scan.commits import Commit, load_commits
 from memory_pipeline.serving.guard.scan.declarations import is_declared
 from memory_pipeline.serving.guard.scan.delta import Keys
 from memory_pipeline.serving.guard.scan.verdict import is_undoing
@@ -114,8 +115,8 @@ def _not_generated(root: Path, candidates: list[Candidate]) -> list[Candidate]:
 
 
 def _undeclared(candidate: Candidate) -> Finding | None:
-    body, path = candidate.earlier_patch.body, candidate.patch.path
-    removed, restored = _lines(body, b"+", candidate.undoing.removed), _lines(body, b"-", candidate.undoing.restored)
+    patch, path = candidate.earlier_patch, candidate.patch.path
+    removed, restored = _lines(patch, b"+", candidate.undoing.removed), _lines(patch, b"-", candidate.undoing.restored)
     if is_declared(candidate.commit, candidate.earlier, path, removed + restored, only_removes=not restored):
         return None
     identity = content_id(candidate.earlier.id, path, *sorted(removed + restored), length=12)
@@ -127,9 +128,8 @@ def _redacted(lines: list[str]) -> list[str]:
     return redacted("\n".join(lines)).split("\n") if lines else []
 
 
-def _lines(body: bytes, sign: bytes, keys: Keys) -> list[str]:
-    signed = (line[1:] for line in body.split(b"\n") if line.startswith(sign))
-    return [line.decode(errors="replace").rstrip() for line in signed if squashed(line) in keys]
+def _lines(patch: FilePatch, sign: bytes, keys: Keys) -> list[str]:
+    return [line.decode(errors="replace").rstrip() for line in patch.lines(sign) if squashed(line) in keys]
 
 
 def silenced_ids(root: Path) -> set[str]:

@@ -8,10 +8,11 @@ from memory_pipeline.repo import worktree as checkout
 from memory_pipeline.serving import hook_log
 from memory_pipeline.serving.guard import lines
 from memory_pipeline.serving.guard.actions import named_path, visit_of
+from memory_pipeline.serving.guard.git_log import Commit
 from memory_pipeline.serving.guard.visit import moment
 from memory_pipeline.serving.guard.why import logged, mined
 from memory_pipeline.serving.guard.why.answer import Account, Item, Target
-from memory_pipeline.serving.guard.why.committed import FileCommit, commits_behind, lines_ever_committed, one_commit
+from memory_pipeline.serving.guard.why.committed import commits_behind, lines_ever_committed, one_commit
 from memory_pipeline.serving.recall.served import standing_decisions
 from memory_pipeline.store import warehouse
 from memory_pipeline.store.database import Database
@@ -91,44 +92,45 @@ def _target(project: Project, asked: str) -> Target:
     )
 
 
-def _former_names(project: Project, target: Target, commits: list[FileCommit]) -> set[str]:
-    return set() if (project.root / target.path).is_dir() else {path for commit in commits for path in commit.paths}
+def _former_names(project: Project, target: Target, commits: list[Commit]) -> set[str]:
+    return set() if (project.root / target.path).is_dir() else {patch.path for c in commits for patch in c.patches}
 
 
-def _shipped(commit: FileCommit) -> Item:
+def _shipped(commit: Commit) -> Item:
     subject, _, body = hook_log.redacted(commit.message).partition("\n")
     explained = shortened(_TRAILER.sub("", body), mined.QUOTE_LIMIT)
     details = [f'Commit message: "{explained}"'] if explained else []
-    return Item("shipped", "committed", subject, commit.time, commit.author, commit.id, details=details)
+    return Item("shipped", "committed", subject, moment(commit.time), commit.author, commit.id, details=details)
 
 
-def _credit(db: Database, commit: FileCommit, item: Item, turns: list[mined.Turn]) -> None:
+def _credit(db: Database, commit: Commit, item: Item, turns: list[mined.Turn]) -> None:
     """Finds the turn that wrote most of the commit's lines, else the session that made a commit of that subject."""
-    added, removed = _telling(commit.added), _telling(commit.removed)
+    written, time = commit.lines(b"+"), moment(commit.time)
+    added, removed = _telling(written), _telling(commit.lines(b"-"))
     earlier = [
         turn
         for turn in turns
-        if not turn.was_refused and (not turn.time or (turn.time - commit.time).total_seconds() < _CLOCK_SLACK_SECONDS)
+        if not turn.was_refused and (not turn.time or (turn.time - time).total_seconds() < _CLOCK_SLACK_SECONDS)
     ]
 
     def overlap(turn: mined.Turn) -> int:
         return len(added & turn.added) if added else len(removed & turn.removed)
 
-    committer = item.session_id or mined.session_of_commit(db, item.text, commit.time)
+    committer = item.session_id or mined.session_of_commit(db, item.text, time)
     # A line or two in common proves little, unless that session is known to have made the commit.
     likely = [t for t in earlier if overlap(t) and committer in (t.session_id, t.witness_id)] or [
         turn
         for turn in earlier
         if 3 * overlap(turn) > len(added or removed) + 1 or 0 < overlap(turn) == len(added or removed)
     ]
-    subject = " ".join([item.text, *commit.added[:40]])
+    subject = " ".join([item.text, *written[:40]])
     if best := max(likely, key=lambda turn: (overlap(turn), len(removed & turn.removed)), default=None):
         item.session_id = item.session_id or best.session_id
         item.request = item.request or mined.request_behind(db, best.session_id, best.time, best.position)
         item.reasoning = mined.reasoning_behind(db, best.session_id, best.position, subject)
     elif session_id := committer:
         item.session_id = session_id
-        item.request = item.request or mined.request_behind(db, session_id, commit.time)
+        item.request = item.request or mined.request_behind(db, session_id, time)
         _add_reasoning(db, item, subject)
     task = mined.task_of(db, item.session_id) if item.session_id else ""
     if task and task[:40] != item.request[:40]:

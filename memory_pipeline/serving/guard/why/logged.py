@@ -7,23 +7,26 @@ from memory_pipeline.repo import worktree as checkout
 from memory_pipeline.serving.guard import entries, lines, sessions
 from memory_pipeline.serving.guard.descriptions import written_lines
 from memory_pipeline.serving.guard.entries import Change
+from memory_pipeline.serving.guard.git_log import Commit
 from memory_pipeline.serving.guard.visit import Visit, moment
 from memory_pipeline.serving.guard.why.answer import Item, Target
-from memory_pipeline.serving.guard.why.committed import FileCommit, lines_ever_committed
+from memory_pipeline.serving.guard.why.committed import lines_ever_committed
 
 _MOST_FILES = 30
+_CLAIMED = "claimed: an intention only"
 
 
-def credit(visit: Visit, commits: list[FileCommit], items: list[Item]) -> None:
+def credit(visit: Visit, commits: list[Commit], items: list[Item]) -> None:
     """Names, on each commit's item, the logged request that wrote most of its lines."""
-    logged = {path: entries.changes(visit, path, since=0) for path in {p for commit in commits for p in commit.paths}}
+    paths = {patch.path for commit in commits for patch in commit.patches}
+    logged = {path: entries.changes(visit, path, since=0) for path in paths}
     for commit, item in zip(commits, items, strict=True):
-        added, removed = (set(lines.hashes("\n".join(side))) for side in (commit.added, commit.removed))
+        added, removed = _hashed(commit.lines(b"+")), _hashed(commit.lines(b"-"))
         overlaps = [
             (sum(line[1] in added for line in change.wrote) + sum(line[1] in removed for line in change.took), change)
-            for path in sorted(commit.paths)
+            for path in sorted({patch.path for patch in commit.patches})
             for change in logged[path]
-            if (moment(change.at) - commit.time).total_seconds() < 2
+            if change.at - commit.time < 2
         ]
         count, best = max(overlaps, key=lambda pair: (pair[0], pair[1].at), default=(0, None))
         if count and best:
@@ -35,28 +38,20 @@ def stated_reasons(visit: Visit, target: Target) -> list[Item]:
     return [
         Item("decided", "stated to the guard, to undo work", note, moment(at), agent, session_id=session_id or None)
         for path, at, session_id, agent, note in rows.fetchall()[::-1]
-        if checkout.covers(path, target.path) or checkout.covers(target.path, path)
+        if sessions.overlap(path, target.path)
     ]
 
 
 def unshipped(visit: Visit, target: Target) -> list[Item]:
     """Claims, then one item for each request whose changes HEAD lacks. Newest first."""
     items = [
-        Item(
-            "tried",
-            "claimed: an intention only",
-            lease.intent,
-            moment(lease.active_at),
-            lease.agent,
-            None,
-            lease.session_id,
-        )
+        Item("tried", _CLAIMED, lease.intent, moment(lease.active_at), lease.agent, session_id=lease.session_id)
         for lease in sessions.live_leases(visit)
-        if lease.claimed and (checkout.covers(lease.path, target.path) or checkout.covers(target.path, lease.path))
+        if lease.claimed and sessions.overlap(lease.path, target.path)
     ]
     query = """SELECT path FROM entries WHERE hunks != '[]' AND (?1 = '' OR path = ?1 OR instr(path, ?1 || '/') = 1)
                GROUP BY path ORDER BY max(id) DESC LIMIT ?2"""
-    near = {value for value in lines.hashes("\n".join(target.near)) if value > 0}
+    near = {value for value in _hashed(target.near) if value > 0}
     found: dict[tuple[str, str], Item] = {}
     for (path,) in visit.log.execute(query, (target.path, _MOST_FILES)).fetchall():
         changes = entries.changes(visit, path, since=0)
@@ -75,7 +70,11 @@ def unshipped(visit: Visit, target: Target) -> list[Item]:
 
 def _committed_lines(visit: Visit, path: str, since: float) -> tuple[set[int], set[int]]:
     added, removed = lines_ever_committed(Path(visit.root), Target(path), moment(since - 2))
-    return set(lines.hashes("\n".join(added))), set(lines.hashes("\n".join(removed)))
+    return _hashed(added), _hashed(removed)
+
+
+def _hashed(texts: list[str]) -> set[int]:
+    return set(lines.hashes("\n".join(texts)))
 
 
 def _is_in(change: Change, added: set[int], removed: set[int]) -> bool:

@@ -2,36 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from memory_pipeline.errors import UserError
-from memory_pipeline.repo.git import git, git_bytes
+from memory_pipeline.repo.git import git
 from memory_pipeline.repo.worktree import TRUNK_REFS
-from memory_pipeline.serving.guard.patches import Root
+from memory_pipeline.serving.guard.git_log import Commit, Root, read_log
 
 _PULL_REQUEST = re.compile(r"\([#!](\d+)\)$")
-
-
-@dataclass(slots=True, eq=False)
-class Commit:
-    id: str
-    parents: list[str]
-    time: int
-    author: str
-    email: str
-    message: str
-    in_range: bool
-    bit: int
-    """Its place in the order, parents first, and so in a set of ancestors."""
-    branch: str = ""
-    """The same for commits made on one branch. Git does not record it, so it is read off the graph."""
-
-    @property
-    def subject(self) -> str:
-        return self.message.partition("\n")[0]
-
-    def has_author_of(self, other: "Commit") -> bool:
-        return self.author == other.author or self.email.lower() == other.email.lower() != ""
 
 
 def load_commits(
@@ -50,16 +27,9 @@ def load_commits(
     parents = {parent for row in rows for parent in row[2:]}
     tips = [row[1] for row in rows if row[1] not in parents]
     since = max(0, min(int(row[0]) for row in rows) - recent_seconds)
-    options = ("--stdin", "--topo-order", "--reverse", f"--max-age={since}", "--encoding=UTF-8")
-    fields = "--format=%H%x00%P%x00%ct%x00%aN%x00%aE%x00%B%x00"
-    text = git_bytes(root, "rev-list", *options, fields, stdin="\n".join(tips).encode()).decode(errors="replace")
-    values = iter(text.split("\0"))
-    commits = []
-    for bit, (header, parent_ids, time, author, email, message) in enumerate(zip(*[values] * 6, strict=False)):
-        commit_id = header.rpartition("\n")[2]
-        commits.append(
-            Commit(commit_id, parent_ids.split(), int(time), author, email, message.strip(), commit_id in in_range, bit)
-        )
+    commits = read_log(root, "--stdin", "--topo-order", "--reverse", f"--max-age={since}", stdin=tips)
+    for bit, commit in enumerate(commits):
+        commit.bit, commit.in_range = bit, commit.id in in_range
     _name_branches(commits, _trunk_chain(root, since) | set(trunk_tips), tips)
     return commits
 

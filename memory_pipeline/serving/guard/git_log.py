@@ -1,9 +1,10 @@
-"""Reads what commits changed, from git's plumbing, which no user setting reshapes."""
+"""Reads commits, and what they changed, in forms that no user setting reshapes."""
 
 import codecs
 import os
 import re
 from collections.abc import Iterable
+from functools import cached_property
 
 from memory_pipeline.errors import UserError
 from memory_pipeline.repo.git import git_bytes
@@ -12,6 +13,15 @@ _COMMIT_HEADER = re.compile(rb"\n([0-9a-f]{40,64})(?=\n)")
 _HEADER_FIELD = re.compile(rb"^(index|---|\+\+\+|rename from|rename to) ([^\t\n]*)", re.MULTILINE)
 _RAW_ENTRY = re.compile(rb"([0-9a-f]{40,64})\0|:\d+ (\d+) (\w+) (\w+) (?:R\d+\0([^\0]*)|\w+)\0([^\0]*)\0")
 PATCH_OPTIONS = ("-p", "-M", "--full-index", "--no-ext-diff", "--no-textconv", "--ignore-submodules")
+_LOG_FORMAT = "--format=%x00%x01%H%x00%P%x00%ct%x00%aN%x00%aE%x00%ae%x00%B%x00"
+_PLAIN_LOG = (
+    "--no-color",
+    "--no-show-signature",
+    "--no-relative",
+    "--encoding=UTF-8",
+    "--src-prefix=a/",
+    "--dst-prefix=b/",
+)
 
 Root = str | os.PathLike[str]
 
@@ -29,6 +39,43 @@ class FilePatch:
         self.body = body
         """Its hunks, each starting with a line end and `@@`."""
 
+    def lines(self, sign: bytes) -> list[bytes]:
+        return [line[1:] for line in self.body.split(b"\n") if line.startswith(sign)]
+
+
+class Commit:
+    # These three are for the scan to fill in.
+    in_range = False
+    bit = 0
+    """Its place in the order, parents first, and so in a set of ancestors."""
+    branch = ""
+    """The same for commits made on one branch. Git does not record it, so it is read off the graph."""
+
+    def __init__(self, fields: list[bytes]) -> None:
+        texts = [field.decode(errors="replace").strip() for field in fields[:-1]]
+        self.id, parents, time, self.author, self.email, self.unmapped_email, self.message = texts
+        self.parents, self.time = parents.split(), int(time)
+        self.subject = self.message.partition("\n")[0]
+        self.diff = fields[-1]
+        """What the log was asked to show below the message, if anything."""
+
+    @cached_property
+    def patches(self) -> list[FilePatch]:
+        return _parse_patches(self.diff)
+
+    def lines(self, sign: bytes) -> list[str]:
+        """Those that it added, for `+`, or removed, for `-`."""
+        return [line.decode(errors="replace") for patch in self.patches for line in patch.lines(sign)]
+
+    def has_author_of(self, other: "Commit") -> bool:
+        return self.author == other.author or self.email.lower() == other.email.lower() != ""
+
+
+def read_log(root: Root, *selection: str, stdin: Iterable[str] = (), check: bool = True) -> list[Commit]:
+    output = git_bytes(root, "log", _LOG_FORMAT, *_PLAIN_LOG, *selection, stdin="\n".join(stdin).encode(), check=check)
+    records = (record.split(b"\0", 7) for record in output.split(b"\0\1")[1:])
+    return [Commit(fields) for fields in records if len(fields) == 8]
+
 
 def commit_patches(root: Root, commits: Iterable[str]) -> dict[str, list[FilePatch]]:
     """The text changes of each commit that has one parent, without context lines."""
@@ -41,7 +88,7 @@ def commit_patches(root: Root, commits: Iterable[str]) -> dict[str, list[FilePat
         left_out = (f":(top,exclude,literal){path}" for path in _paths_with_missing_content(root, listed))
         output = git_bytes(root, *command, "--", *left_out, stdin=listed)
     parts = _COMMIT_HEADER.split(b"\n" + output)
-    return {commit.decode(): parse_patches(text) for commit, text in zip(parts[1::2], parts[2::2], strict=True)}
+    return {commit.decode(): _parse_patches(text) for commit, text in zip(parts[1::2], parts[2::2], strict=True)}
 
 
 def _paths_with_missing_content(root: Root, commits: bytes) -> list[str]:
@@ -52,7 +99,7 @@ def _paths_with_missing_content(root: Root, commits: bytes) -> list[str]:
     return sorted(set(map(os.fsdecode, lacking)))
 
 
-def parse_patches(text: bytes) -> list[FilePatch]:
+def _parse_patches(text: bytes) -> list[FilePatch]:
     patches = []
     for section in (b"\n" + text).split(b"\ndiff --git ")[1:]:
         header, mark, hunks = section.partition(b"\n@@")
