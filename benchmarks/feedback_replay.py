@@ -15,22 +15,21 @@ from contextlib import nullcontext
 from pathlib import Path
 from unittest.mock import patch
 
+from memory_pipeline.defs.execution import run_assets
 from memory_pipeline.models.evaluation.golden import read_golden
 from memory_pipeline.models.evaluation.proposals import mined_proposals
 from memory_pipeline.operations import decisions
-from memory_pipeline.operations.pipeline import STAGE_NAMED, STAGES
 from memory_pipeline.project import Project
 from memory_pipeline.settings import Settings
 from memory_pipeline.stage import StageContext
 from memory_pipeline.store import warehouse
 
-RANKING = [STAGE_NAMED[name] for name in ("known_memories", "shards", "grouped_memories", "memories")]
+RANKING = ("known_memories", "shards", "grouped_memories", "memories")
 
 
 def run(project, stages, settings):
     with warehouse.writing(project) as db:
-        for stage in stages:
-            stage.run(StageContext(project, settings, db))
+        run_assets(StageContext(project, settings, db), stages, without=["outputs"])
         warehouse.publish(project, db)
         return mined_proposals(db)
 
@@ -79,7 +78,7 @@ def main():
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         project = Project(arguments.repository.resolve(), Path(folder))
-        run(project, STAGES[: STAGES.index(RANKING[-1]) + 1], Settings(sessions=(str(arguments.sessions.resolve()),)))
+        run(project, (), Settings(sessions=(str(arguments.sessions.resolve()),)))
         compare(project, read_golden(arguments.labels), arguments.rounds, arguments.batch, arguments.unwanted)
 
 

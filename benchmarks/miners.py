@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from memory_pipeline.operations.pipeline import STAGE_NAMED
+from memory_pipeline.defs.execution import run_assets
 from memory_pipeline.project import Project
 from memory_pipeline.settings import Settings
 from memory_pipeline.stage import StageContext
@@ -31,7 +31,7 @@ def report(label, context):
     seconds = {}
     for name in ("pitfalls", "research_questions", "work_log"):
         before = sum(os.times()[:4])
-        STAGE_NAMED[name].run(context)
+        run_assets(context, [name])
         seconds[name] = round(sum(os.times()[:4]) - before, 2)
     print(f"{label}: {sum(seconds.values()):.2f} s of CPU {seconds}")
 
@@ -41,8 +41,7 @@ def main(repository, transcripts, copies="1"):
         project = Project(Path(repository), Path(state))
         with warehouse.writing(project) as db:
             context = StageContext(project, Settings(sessions=(transcripts,)), db)
-            for name in ("repository", "sessions"):
-                STAGE_NAMED[name].run(context)
+            run_assets(context, ["repository", "sessions"])
             multiply(db, int(copies))
             report(f"{db.value('SELECT count(*) FROM sessions WHERE NOT is_subagent')} sessions", context)
             db.execute("DELETE FROM stage_progress WHERE session_id = (SELECT min(session_id) FROM sessions)")

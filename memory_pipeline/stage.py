@@ -1,15 +1,17 @@
 """What a stage of the pipeline is given and what it gives back. A stage is a plain function, free of Dagster."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import date, timedelta
+from typing import Protocol
 
 from memory_pipeline.project import Project
 from memory_pipeline.settings import Settings
 from memory_pipeline.store.database import Database
 from memory_pipeline.store.tables.bookkeeping import StageProgress
+from memory_pipeline.text.ids import content_id
 
 Progress = Callable[[str, int, int], None]
 
@@ -37,20 +39,26 @@ class StageContext:
     """Model calls are counted and not made. `db` is then a scratch copy, and no stage that writes files is run."""
     run_id: str = field(default_factory=lambda: os.urandom(8).hex())
     """The same for every stage of one run, which share its cost cap."""
+    code_version: str = ""
+    """Covers the running stage's code, prompts and data files. Sessions that another version saw are done again."""
 
-    def pending_sessions(self, stage: str, version: str) -> list[str]:
-        """The sessions in the chosen dates that are new, or changed, since this version of `stage` saw them."""
+    def pending_sessions(self, stage: str, variant: str = "") -> list[str]:
+        """The sessions in the chosen dates that are new, or changed, since this version of `stage` saw them.
+
+        `variant` stands for whatever else shapes the stage's rows, such as the model.
+        """
         return self.db.column(
             f"""SELECT s.session_id FROM sessions s
                 ANTI JOIN stage_progress p
                   ON p.stage = ? AND p.version = ? AND p.session_id = s.session_id AND p.revision = s.revision
                 WHERE {self.in_dates("s.started_at")} ORDER BY s.started_at, s.session_id""",
-            [stage, version],
+            [stage, content_id(self.code_version, variant)],
         )
 
     @contextmanager
-    def finishing(self, stage: str, version: str, session_ids: Sequence[str]) -> Iterator[None]:
+    def finishing(self, stage: str, session_ids: Sequence[str], variant: str = "") -> Iterator[None]:
         """One transaction for a stage's results on these sessions and the record that they are done."""
+        version = content_id(self.code_version, variant)
         with self.db.transaction():
             yield
             revisions = self.db.tuples(
@@ -67,3 +75,9 @@ class StageContext:
         if until and until < date.max:
             conditions.append(f"{column} < TIMESTAMP '{until + timedelta(days=1)}'")
         return " AND ".join(conditions) or "TRUE"
+
+
+class Runner(Protocol):
+    """Runs the graph with its checks, leaving out the named stages or groups. `defs/` has it, and hands it down."""
+
+    def __call__(self, context: StageContext, *, without: Collection[str]) -> dict[str, Outcome]: ...

@@ -5,7 +5,6 @@ import os
 import subprocess
 import sys
 
-from memory_pipeline.operations.pipeline import STAGE_NAMED, STAGES
 from memory_pipeline.settings import load_settings
 from memory_pipeline.stage import StageContext
 from memory_pipeline.store import warehouse
@@ -59,12 +58,18 @@ def cli_json(project, *arguments, expect=0):
 
 
 def run_stages(project, *names, **settings):
-    """Runs the named stages, by default all, without Dagster, and publishes. Returns their outcomes by name."""
+    """Runs the named assets, by default all, with their checks, and publishes. Returns their outcomes by name."""
     with warehouse.writing(project) as db:
-        context = StageContext(project, load_settings(project, settings), db)
-        outcomes = {stage.name: stage.run(context) for stage in [STAGE_NAMED[name] for name in names] or STAGES}
+        outcomes = run_assets(StageContext(project, load_settings(project, settings), db), names)
         warehouse.publish(project, db)
     return outcomes
+
+
+def run_assets(*arguments, **options):
+    """The product's runner. Dagster loads only for the tests that need it."""
+    from memory_pipeline.defs import execution
+
+    return execution.run_assets(*arguments, **options)
 
 
 def query(project, sql, parameters=()):

@@ -160,6 +160,7 @@ def forget(
     ] = None,
 ) -> None:
     """Remove a session, a person or a piece of text from everything derived from it, and never read it in again."""
+    from memory_pipeline.cli.running import runner
     from memory_pipeline.operations.forgetting import forget as forgetting
 
     if not (names or session or person or text):
@@ -167,7 +168,7 @@ def forget(
     texts = [sys.stdin.read() if piece == "-" else piece for piece in text or ()]
     project = Project.locate()
     sessions, people = forgetting.sessions_and_people(project, names or ())
-    for line in forgetting.forget(project, [*sessions, *(session or ())], [*people, *(person or ())], texts):
+    for line in forgetting.forget(project, [*sessions, *(session or ())], [*people, *(person or ())], texts, runner):
         say(line)
 
 

@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 _DAY = ["%Y-%m-%d"]
-_MODEL_SETTINGS = ("model", "extract_model", "screen_model")
 
 
 @app.command()
@@ -53,8 +52,8 @@ def run(
 ) -> None:
     """Mine this repository's transcripts and print the best proposals."""
     from memory_pipeline.cli.running import run_pipeline
-    from memory_pipeline.models import endpoints
-    from memory_pipeline.settings import load_settings, save_setting
+    from memory_pipeline.operations.options import MODEL_SETTINGS, settings_for_run
+    from memory_pipeline.settings import save_setting
     from memory_pipeline.transcripts.finding.remote import anchored
 
     given: dict[str, Any] = {
@@ -71,16 +70,11 @@ def run(
     }
     overrides = {name: value for name, value in given.items() if value is not None}
     project = Project.locate()
-    settings = load_settings(project, overrides)
-    if settings.since and settings.until and settings.since > settings.until:
-        raise UserError(f"--since {settings.since} is after --until {settings.until}. Swap them.")
-    named = [overrides[name] for name in _MODEL_SETTINGS if name in overrides]
+    settings = settings_for_run(project, overrides)
     if save:
         for name, value in overrides.items():
             save_setting(project, name, value)
-        _save_endpoints(project, named)
-    if named:
-        settings = load_settings(project, overrides | {"endpoints": endpoints.renewed(load_settings(project), named)})
+        _save_endpoints(project, [overrides[name] for name in MODEL_SETTINGS if name in overrides])
     if dry_run:
         _print_estimate(project, settings, as_json=as_json)
     else:
@@ -113,6 +107,7 @@ def settings(
     as_json: JsonOption = False,
 ) -> None:
     """Show or change your saved settings, which every kind of run reads."""
+    from memory_pipeline.operations.options import MODEL_SETTINGS
     from memory_pipeline.settings import describe_settings, load_settings, save_setting
     from memory_pipeline.transcripts.finding.remote import anchored
 
@@ -124,11 +119,12 @@ def settings(
             value = anchored(" ".join(words))
         save_setting(project, name, None if unset else words if name in ("aliases", "secret_patterns") else value)
         if name == "secret_patterns":
+            from memory_pipeline.cli.running import runner
             from memory_pipeline.operations.forgetting.own_patterns import redact_stored
 
-            for note in redact_stored(project, load_settings(project)):
+            for note in redact_stored(project, load_settings(project), runner):
                 typer.echo(note, err=True)
-        if name in _MODEL_SETTINGS:
+        if name in MODEL_SETTINGS:
             _save_endpoints(project, [] if unset else [str(value)])
     print_rows(describe_settings(project, name), as_json=as_json)
 
@@ -187,10 +183,11 @@ def _save_endpoints(project: Project, models: list[str]) -> None:
 
 def _print_estimate(project: Project, settings: "Settings", *, as_json: bool) -> None:
     from memory_pipeline.cli.progress import showing_progress
+    from memory_pipeline.cli.running import runner
     from memory_pipeline.operations.estimate import estimate
 
     with showing_progress() as progress:
-        rows, notes = estimate(project, settings, progress)
+        rows, notes = estimate(project, settings, runner, progress)
     if rows and not as_json:
         totals = {name: sum(row[name] or 0 for row in rows) for name in rows[0] if name != "stage"}
         rows.append({"stage": "total", **totals})

@@ -1,20 +1,18 @@
 """Runs the pipeline from the terminal and says what came of it."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from memory_pipeline.cli.memories import memory_rows, print_proposals
 from memory_pipeline.cli.output import print_json, printable, say
 from memory_pipeline.cli.progress import showing_progress
-from memory_pipeline.errors import UserError
 from memory_pipeline.files import write_whole
 from memory_pipeline.locations import CHECKOUT_FILE
 from memory_pipeline.operations import freshness
 from memory_pipeline.operations.forgetting.withdrawals import before_run
-from memory_pipeline.operations.pipeline import STAGE_NAMED
 from memory_pipeline.project import Project
 from memory_pipeline.settings import Settings
-from memory_pipeline.stage import Outcome
+from memory_pipeline.stage import Outcome, StageContext
 from memory_pipeline.store import warehouse
 
 _SHOWN = 20
@@ -22,24 +20,26 @@ _SHOWN = 20
 
 def run_pipeline(project: Project, settings: Settings, only: Sequence[str], *, as_json: bool) -> None:
     assets = [name.strip() for names in only for name in names.split(",")]
-    if unknown := [name for name in assets if name not in STAGE_NAMED]:
-        raise UserError(f"There is no asset named {unknown[0]}. The assets are: {', '.join(STAGE_NAMED)}.")
-
+    tables = {name: _tables_filled_with(name) for name in assets}
     outcomes: dict[str, Outcome] = {}
     with warehouse.locked(project):
-        notes = before_run(project, settings)
-        inputs = "" if assets else freshness.inputs_stamp(project, settings)
+        notes = before_run(project, settings, runner)
+        sources = freshness.source_stamps(project, settings)
+        inputs = freshness.inputs_stamp(settings, sources)
         if assets or not freshness.is_fresh(project, inputs):
             freshness.record_started_run(project)
             write_whole(project.state / CHECKOUT_FILE, str(project.root.resolve()))
-            outcomes = _materialise(project, settings, assets)
+            with showing_progress() as progress:
+                from memory_pipeline.defs.execution import materialise
+
+                outcomes = materialise(project, settings, assets, progress, sources)
             if not assets and not any(outcome.waiting for outcome in outcomes.values()):
                 freshness.record_complete_run(project, inputs)
 
     if as_json:
         print_json(memory_rows(project, statuses=["proposed"], limit=_SHOWN))
     elif assets:
-        _print_row_counts(project, assets)
+        _print_row_counts(project, tables)
     else:
         _print_results(project, changed=bool(outcomes))
     sys.stdout.flush()
@@ -47,17 +47,24 @@ def run_pipeline(project: Project, settings: Settings, only: Sequence[str], *, a
         print(printable(f"\n{note}"), file=sys.stderr if as_json else sys.stdout)
 
 
-def _materialise(project: Project, settings: Settings, assets: Sequence[str]) -> dict[str, Outcome]:
-    with showing_progress() as progress:
-        from memory_pipeline.defs.execution import materialise
+def runner(context: StageContext, *, without: Collection[str]) -> dict[str, Outcome]:
+    """The runner, for operations that seldom need it: Dagster loads only if they do."""
+    from memory_pipeline.defs.execution import run_assets
 
-        return materialise(project, settings, assets, progress)
+    return run_assets(context, without=without)
 
 
-def _print_row_counts(project: Project, assets: Sequence[str]) -> None:
+def _tables_filled_with(asset: str) -> list[str]:
+    from memory_pipeline.defs.execution import stage_of
+    from memory_pipeline.defs.tables import filled_by
+
+    return [table.name for table in filled_by(*stage_of(asset).specs)]
+
+
+def _print_row_counts(project: Project, tables: dict[str, list[str]]) -> None:
     with warehouse.reading(project) as db:
-        for name in assets:
-            counts = [f"{db.value(f'SELECT count(*) FROM {table}'):,} {table}" for table in STAGE_NAMED[name].tables]
+        for name, filled in tables.items():
+            counts = [f"{db.value(f'SELECT count(*) FROM {table}'):,} {table}" for table in filled]
             say(f"Materialised {name}{': ' if counts else ''}{', '.join(counts)}.")
 
 

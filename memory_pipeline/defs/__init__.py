@@ -1,1 +1,1 @@
-"""The Dagster assets, checks and schedule: thin wrappers around the pipeline's stages."""
+"""The Dagster project: assets by group, their resource and checks, the schedule, and the one runner."""

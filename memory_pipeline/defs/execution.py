@@ -1,62 +1,98 @@
-"""Runs the graph in this process, recording the run in the same history that the Dagster UI shows."""
+"""The one runner: runs assets and their checks in this process, for `run`, `forget`, the dry run and the tests."""
 
 import logging
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping
+from functools import cache
 
 import dagster as dg
 
-from memory_pipeline.defs.graph import JOB, build_definitions
-from memory_pipeline.defs.history import discard_history, is_damage, open_history
-from memory_pipeline.defs.resources import active_run
+from memory_pipeline.defs import history
+from memory_pipeline.defs.active_run import ActiveRun, publishing
+from memory_pipeline.defs.graph import JOB, definitions, stages
 from memory_pipeline.errors import UserError, causes
 from memory_pipeline.files import private_files
+from memory_pipeline.operations.checks import raise_for_failed_checks
 from memory_pipeline.project import Project
 from memory_pipeline.settings import Settings
-from memory_pipeline.stage import Outcome, Progress
-from memory_pipeline.store.tables.bookkeeping import FailedCheck
+from memory_pipeline.stage import Outcome, Progress, StageContext
+from memory_pipeline.store import warehouse
 
-_TAGS = {"started_by": "command line"}
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
-def materialise(project: Project, settings: Settings, only: Sequence[str], progress: Progress) -> dict[str, Outcome]:
-    # It logs a traceback for a Ctrl-C that comes while it closes a connection, and then passes that on as well.
-    logging.getLogger("sqlalchemy.pool").setLevel(logging.CRITICAL)
+def materialise(
+    project: Project, settings: Settings, only: Collection[str], progress: Progress, sources: Mapping[str, str]
+) -> dict[str, Outcome]:
+    """A run that publishes, and stands in the history that the Dagster UI shows. The caller holds the lock."""
+
+    def attempt() -> dict[str, Outcome]:
+        with private_files(), history.open_history(project) as instance, warehouse.writing(project) as db:
+            history.close_dead_runs(instance)
+            history.observe_sources(instance, sources)
+            with publishing(StageContext(project, settings, db, progress)) as run:
+                _execute(run, _selection(only), instance)
+        return run.outcomes
+
     try:
-        return _materialise(project, settings, only, progress)
-    except BaseException as error:
-        if any(isinstance(cause, dg.DagsterExecutionInterruptedError) for cause in causes(error)):
-            raise KeyboardInterrupt from error
-        if not isinstance(error, Exception) or not is_damage(error):
+        return attempt()
+    except Exception as error:
+        if not history.is_damage(error):
             raise
-    discard_history(project)
+    history.discard_history(project)
     print("Dagster's history of runs was damaged, and starts anew. No result depends on it.", file=sys.stderr)
-    return _materialise(project, settings, only, progress)
+    return attempt()
 
 
-def _materialise(project: Project, settings: Settings, only: Sequence[str], progress: Progress) -> dict[str, Outcome]:
-    with private_files(), active_run(project, settings, progress) as run, open_history(project) as instance:
-        _close_killed_runs(instance)
-        job = build_definitions(run).resolve_job_def(JOB)
-        try:
-            job.execute_in_process(
-                _QUIET, instance=instance, tags=_TAGS, asset_selection=[dg.AssetKey(name) for name in only] or None
-            )
-        except dg.Failure as failure:
-            raise UserError(failure.description) from failure
-        except dg.DagsterError:
-            if not run.context.db.select(FailedCheck):
-                raise
-        for failed in run.context.db.select(FailedCheck):
-            raise UserError(
-                f"The check {failed.name} failed on {failed.stage}: {failed.detail} "
-                "Nothing was published, and the last results stand. A full `run` checks again."
-            )
+def run_assets(context: StageContext, only: Collection[str] = (), without: Collection[str] = ()) -> dict[str, Outcome]:
+    """A run on a warehouse that the caller has open. It publishes nothing, and leaves no history."""
+    run = ActiveRun(context)
+    for name in stages().keys() & set(without):
+        run.checked(stages()[name])  # Its tables are read all the same, and the caller may have changed them.
+    with dg.DagsterInstance.ephemeral() as instance:
+        _execute(run, _selection(only, without), instance)
     return run.outcomes
 
 
-def _close_killed_runs(instance: dg.DagsterInstance) -> None:
-    """We hold the lock, so any command-line run that still looks alive was killed."""
-    for run in instance.get_runs(dg.RunsFilter(statuses=[dg.DagsterRunStatus.STARTED], tags=_TAGS)):
-        instance.report_run_failed(run, "The process was killed. The next run carried on from there.")
+def stage_of(name: str) -> dg.AssetsDefinition:
+    """The function that makes the named asset, and with it any others."""
+    makers = {key.to_user_string(): asset for asset in stages().values() for key in sorted(asset.keys)}
+    if name not in makers:
+        raise UserError(f"There is no asset named {name}. The assets are: {', '.join(makers)}.")
+    return makers[name]
+
+
+def _selection(only: Collection[str], without: Collection[str] = ()) -> frozenset[str]:
+    """`without` names stages or groups."""
+    return frozenset(
+        asset.op.name
+        for asset in [stage_of(name) for name in only] or stages().values()
+        if {asset.op.name, *asset.group_names_by_key.values()}.isdisjoint(without)
+    )
+
+
+@cache
+def _job(selection: frozenset[str] | None = None) -> dg.JobDefinition:
+    if selection is None:
+        return definitions(dg.ResourceDefinition.none_resource()).resolve_job_def(JOB)
+    if selection == stages().keys():
+        return _job()
+    return _job().get_subset(asset_selection={key for name in selection for key in stages()[name].keys})
+
+
+def _execute(run: ActiveRun, selection: frozenset[str], instance: dg.DagsterInstance) -> None:
+    # It logs a traceback for a Ctrl-C that comes while it closes a connection, and then passes that on as well.
+    logging.getLogger("sqlalchemy.pool").setLevel(logging.CRITICAL)
+    try:
+        _job(selection).execute_in_process(
+            _QUIET, instance=instance, tags=history.COMMAND_LINE | history.own_process(), resources={"run": run}
+        )
+    except BaseException as error:
+        if any(isinstance(cause, dg.DagsterExecutionInterruptedError) for cause in causes(error)):
+            raise KeyboardInterrupt from error
+        if isinstance(error, dg.Failure) and isinstance(error.__cause__, UserError):
+            raise error.__cause__ from None
+        if isinstance(error, dg.DagsterError):
+            raise_for_failed_checks(run.context.db)
+        raise
+    raise_for_failed_checks(run.context.db)

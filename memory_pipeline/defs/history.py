@@ -1,14 +1,22 @@
 """Dagster's record of runs. Nothing is derived from it, so it is never allowed to stand in a run's way."""
 
+import os
 import shutil
 import sqlite3
+import time
+from collections.abc import Mapping
 
 import dagster as dg
+import psutil
 
 from memory_pipeline.defs.home import prepare_home, write_configuration
 from memory_pipeline.errors import causes
 from memory_pipeline.project import Project
 
+COMMAND_LINE = {"started_by": "command line"}
+_PROCESS_TAG = ".dagster/process_id"  # The UI hides tags with this prefix.
+_UNFINISHED = [dg.DagsterRunStatus[name] for name in ("NOT_STARTED", "STARTING", "STARTED", "CANCELING")]
+_SECONDS_TO_START = 180
 _STORES = ("history", "schedules")
 _DAMAGED = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR}
 
@@ -40,3 +48,43 @@ def is_damage(error: BaseException) -> bool:
 def discard_history(project: Project) -> None:
     for name in _STORES:
         shutil.rmtree(project.dagster_home / name, ignore_errors=True)
+
+
+def delete_finished_runs(instance: dg.DagsterInstance) -> None:
+    """They hold previews of rows."""
+    for run in instance.get_runs():
+        if run.is_finished:
+            instance.delete_run(run.run_id)
+
+
+def own_process() -> dict[str, str]:
+    """The tag by which `close_dead_runs` knows that a run is alive."""
+    return {_PROCESS_TAG: str(os.getpid())}
+
+
+def close_dead_runs(instance: dg.DagsterInstance) -> None:
+    """A process that is killed cannot say so, and its run would stay in progress for ever."""
+    for record in instance.get_run_records(dg.RunsFilter(statuses=_UNFINISHED)):
+        if not _is_alive(record):
+            instance.report_run_failed(record.dagster_run, "Its process was stopped. The next run carries on.")
+
+
+def _is_alive(record: dg.RunRecord) -> bool:
+    started_by = record.create_timestamp.timestamp() + _SECONDS_TO_START
+    if _PROCESS_TAG not in record.dagster_run.tags:
+        return time.time() < started_by
+    try:
+        process = psutil.Process(int(record.dagster_run.tags[_PROCESS_TAG]))
+        # A process that began later only has the same number.
+        return process.status() != psutil.STATUS_ZOMBIE and process.create_time() < started_by
+    except psutil.Error:
+        return False
+
+
+def observe_sources(instance: dg.DagsterInstance, stamps: Mapping[str, str]) -> None:
+    """Records the sources that have changed, which makes the assets that read them unsynced."""
+    for name, stamp in stamps.items():
+        tags = {"dagster/data_version": stamp, "dagster/data_version_is_user_provided": "true"}
+        last = instance.fetch_observations(dg.AssetKey(name), limit=1).records
+        if not any(record.asset_observation and record.asset_observation.tags == tags for record in last):
+            instance.report_runless_asset_event(dg.AssetObservation(name, tags=tags))

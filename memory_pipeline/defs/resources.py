@@ -1,51 +1,48 @@
-"""What the assets of one run share: the locked warehouse and the settings."""
+"""The resource of runs that Dagster starts itself. Its fields are what the Launchpad offers."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 
 import dagster as dg
+from pydantic import Field
 
-from memory_pipeline.models.call_log import discard_cut_answers
+from memory_pipeline.defs import history
+from memory_pipeline.defs.active_run import ActiveRun, publishing
+from memory_pipeline.defs.execution import run_assets
+from memory_pipeline.operations import freshness
 from memory_pipeline.operations.forgetting.withdrawals import before_run
+from memory_pipeline.operations.options import settings_for_run
 from memory_pipeline.project import Project
-from memory_pipeline.settings import Settings, load_settings
-from memory_pipeline.stage import Outcome, Progress, StageContext, no_progress
+from memory_pipeline.stage import StageContext
 from memory_pipeline.store import warehouse
 
-RESOURCE_KEY = "active_run"
 
+class RunOptions(dg.ConfigurableResource[ActiveRun]):
+    """The repository's warehouse, locked for this run. An option that is left out takes its saved setting."""
 
-@dataclass
-class ActiveRun:
-    context: StageContext
-    outcomes: dict[str, Outcome] = field(default_factory=dict)
-    unfinished: set[str] = field(default_factory=set)
+    model: str | None = Field(default=None, description="Groups, judges and words: a litellm name, or exchange")
+    extract_model: str | None = Field(default=None, description="Turns messages into shards; defaults to model")
+    screen_model: str | None = Field(default=None, description="Screens messages in place of the classifier")
+    judge_only: bool | None = Field(default=None, description="Use model only to judge and word the best proposals")
+    max_cost: float | None = Field(default=None, description="The most that this run may spend, in US dollars")
+    max_tokens: int | None = Field(default=None, description="The most tokens that this run may use or queue")
+    since: str | None = Field(default=None, description='Mine sessions from this day on, as "2026-01-31"')
+    until: str | None = Field(default=None, description="Mine sessions up to and including this day")
+    sessions: list[str] | None = Field(
+        default=None, description="Absolute paths or URLs to read, in place of the search"
+    )
 
-
-@contextmanager
-def active_run(project: Project, settings: Settings, progress: Progress = no_progress) -> Iterator[ActiveRun]:
-    """Publishes at the end, unless a stage broke off: readers then keep the last complete results."""
-    with warehouse.writing(project) as db:
-        discard_cut_answers(db)
-        run = ActiveRun(StageContext(project, settings, db, progress))
-        yield run
-        if not run.unfinished:
-            warehouse.publish(project, db)
-
-
-@dg.resource(description="The repository's warehouse, locked for this run, and the user's saved settings.")
-def saved_settings_run(context: dg.InitResourceContext) -> Iterator[ActiveRun]:
-    def clear_history() -> None:
-        """Earlier runs hold previews of rows."""
-        assert context.instance
-        for earlier in context.instance.get_runs():
-            if earlier.is_finished:
-                context.instance.delete_run(earlier.run_id)
-
-    project = Project.locate()
-    settings = load_settings(project)
-    for note in before_run(project, settings, clear_history):
-        dg.get_dagster_logger().warning(note)
-    with active_run(project, settings) as run:
-        yield run
+    @contextmanager
+    def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[ActiveRun]:
+        instance, project = context.instance, Project.locate()
+        assert instance and context.run
+        instance.add_run_tags(context.run.run_id, history.own_process())
+        settings = settings_for_run(project, {name: getattr(self, name) for name in RunOptions.model_fields})
+        with warehouse.locked(project):
+            history.close_dead_runs(instance)
+            for note in before_run(project, settings, run_assets, lambda: history.delete_finished_runs(instance)):
+                dg.get_dagster_logger().warning(note)
+            freshness.record_started_run(project)
+            history.observe_sources(instance, freshness.source_stamps(project, settings))
+            with warehouse.writing(project) as db, publishing(StageContext(project, settings, db)) as run:
+                yield run

@@ -18,7 +18,7 @@ from memory_pipeline.store.database import Database
 from memory_pipeline.store.tables.screening import RuleExtraction, TypedSentence
 from memory_pipeline.text.words import terms
 
-_STAGE, _VERSION = "typed_sentences", "1"
+_STAGE = "typed_sentences"
 _LONGEST_TURN, _SHORTEST_SENTENCE = 600, 20
 _FEWEST_PAIRS, _FEWEST_WITNESSES = 4, 3
 # The more sessions there are, the more of them share a pair of words by chance.
@@ -62,13 +62,13 @@ def repeated_instructions(db: Database) -> list[RuleExtraction]:
 
 def keep_typed_sentences(context: StageContext) -> None:
     """Splits the short turns of new and changed sessions, so that later runs need not read them again."""
-    for batch in pending_batches(context, _STAGE, _VERSION):
+    for batch in pending_batches(context, _STAGE):
         turns = context.db.tuples(
             """SELECT session_id, message_id, text FROM messages
                WHERE session_id IN (SELECT unnest(?)) AND author = 'human' AND length(text) <= ? ORDER BY ALL""",
             [batch, _LONGEST_TURN],
         )
-        with context.finishing(_STAGE, _VERSION, batch):
+        with context.finishing(_STAGE, batch):
             context.db.replace(TypedSentence, (row for turn in turns for row in _sentences(*turn)), REDONE, [batch])
 
 

@@ -60,7 +60,7 @@ def screen_and_extract(
         passages = load_passages(context.db, session_ids, speaker)
         results, still_open = _through_tiers(context.db, passages, classifier, screen, extract)
         unfinished = {row.session_id for row in still_open}
-        with context.finishing(stage, version, [s for s in session_ids if s not in unfinished]):
+        with context.finishing(stage, [s for s in session_ids if s not in unfinished], version):
             store(session_ids, results)
         outcome.counts["screened"] += len(results)
         outcome.counts["kept"] += sum(result.kept for result in results)

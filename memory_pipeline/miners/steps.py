@@ -58,9 +58,9 @@ def _is_shell(tool: str) -> bool:
     return describe(tool, {}).is_command
 
 
-def pending_batches(context: StageContext, stage: str, version: str) -> Iterator[list[str]]:
+def pending_batches(context: StageContext, stage: str) -> Iterator[list[str]]:
     """The sessions that `stage` has yet to see, few enough at a time to hold in memory."""
-    pending = context.pending_sessions(stage, version)
+    pending = context.pending_sessions(stage)
     for start in range(0, len(pending), _BATCH):
         yield pending[start : start + _BATCH]
         context.progress(stage, min(start + _BATCH, len(pending)), len(pending))

@@ -17,7 +17,7 @@ from memory_pipeline.text.programs import head
 from memory_pipeline.text.shell import Command
 from memory_pipeline.text.words import cut_middle, one_line, terms
 
-_STAGE, _VERSION = "work_log", "1"
+_STAGE = "work_log"
 _CHECKS = {
     "test": re.compile(r"test|spec\b|jest|\btox\b|\bnox\b|phpunit|verify"),
     "lint": re.compile(r"lint|clippy|\bvet\b|rubocop|flake8|ruff check|biome|pre-commit"),
@@ -131,7 +131,7 @@ def log_work(context: StageContext) -> Outcome:
     family = defaultdict(list)
     for session_id, owner in owner_of.items():
         family[owner].append(session_id)
-    for batch in pending_batches(context, _STAGE, _VERSION):
+    for batch in pending_batches(context, _STAGE):
         owners = [owner for owner in dict.fromkeys(map(owner_of.__getitem__, batch)) if not sessions[owner].is_subagent]
         steps = load_steps(db, [member for owner in owners for member in family[owner]])
         turns = _turns(db, owners)
@@ -140,7 +140,7 @@ def log_work(context: StageContext) -> Outcome:
             for owner in owners
             if owner in steps or turns[owner]
         ]
-        with context.finishing(_STAGE, _VERSION, batch):
+        with context.finishing(_STAGE, batch):
             db.replace(WorkLog, rows, "session_id IN (SELECT unnest(?))", [batch + owners])
     return Outcome({"sessions": db.value("SELECT count(*) FROM work_log")})
 

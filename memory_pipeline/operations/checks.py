@@ -3,11 +3,18 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+from memory_pipeline.code_version import code_version
+from memory_pipeline.errors import UserError
 from memory_pipeline.settings import Settings
 from memory_pipeline.stage import StageContext
+from memory_pipeline.store.database import Database
 from memory_pipeline.store.schema import Table
 from memory_pipeline.store.tables.bookkeeping import FailedCheck
 from memory_pipeline.transcripts.redaction import has_secret
+
+
+class CheckFailed(UserError):
+    """The working warehouse breaks a promise, and so is not published."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +35,14 @@ def run_checks(context: StageContext, stage: str, tables: Sequence[Table]) -> di
     failed = [FailedCheck(stage=stage, name=name, detail=fault) for name, fault in faults.items() if fault]
     context.db.replace(FailedCheck, failed, "stage = ?", [stage])
     return faults
+
+
+def raise_for_failed_checks(db: Database) -> None:
+    for failed in db.select(FailedCheck):
+        raise CheckFailed(
+            f"The check {failed.name} failed on {failed.stage}: {failed.detail} "
+            "Nothing new was published. A full `run` checks again."
+        )
 
 
 def _duplicate_keys(context: StageContext, tables: Sequence[Table]) -> str | None:
@@ -52,8 +67,8 @@ def _unresolved_citations(context: StageContext) -> str | None:
 
 
 def _secrets_in_sessions(context: StageContext) -> str | None:
-    all_dates = replace(context, settings=Settings())
-    unchecked = all_dates.pending_sessions("no_secrets", "1")
+    all_dates = replace(context, settings=Settings(), code_version=code_version(has_secret.__module__))
+    unchecked = all_dates.pending_sessions("no_secrets")
     for start in range(0, len(unchecked), 200):
         batch = unchecked[start : start + 200]
         texts = context.db.tuples(
@@ -64,7 +79,7 @@ def _secrets_in_sessions(context: StageContext) -> str | None:
         )
         if leaking := next((session_id for session_id, text in texts if has_secret(text)), None):
             return f"Session {leaking} holds an unredacted secret; `forget --session {leaking}` removes it."
-        with all_dates.finishing("no_secrets", "1", batch):
+        with all_dates.finishing("no_secrets", batch):
             pass
     return None
 

@@ -8,10 +8,9 @@ from typing import Any
 from memory_pipeline.memories.report.summary import summarise
 from memory_pipeline.models.budget import ASSUMED_PRICE, assumed_price_note, price_of
 from memory_pipeline.models.prompts import EXCHANGE, USES
-from memory_pipeline.operations.pipeline import STAGES
 from memory_pipeline.project import Project
 from memory_pipeline.settings import Settings
-from memory_pipeline.stage import Progress, StageContext, no_progress
+from memory_pipeline.stage import Progress, Runner, StageContext, no_progress
 from memory_pipeline.store import warehouse
 
 _TOTALS = """SELECT count(*) AS calls, coalesce(sum(input_tokens), 0) AS input_tokens,
@@ -20,20 +19,17 @@ _TOTALS = """SELECT count(*) AS calls, coalesce(sum(input_tokens), 0) AS input_t
 
 
 def estimate(
-    project: Project, settings: Settings, progress: Progress = no_progress
+    project: Project, settings: Settings, runner: Runner, progress: Progress = no_progress
 ) -> tuple[list[dict[str, Any]], list[str]]:
     """A row for each stage that can call a model, and notes for the user. Cached answers cost nothing."""
-    asking = {use.stage for use in USES.values()}
     with warehouse.locked(project), _scratch(project) as scratch:
         with warehouse.writing(project) as db:
             warehouse.copy_working(project, db, scratch.warehouse)
         with warehouse.writing(scratch) as db:
             context = StageContext(project, settings, db, progress, dry_run=True)
-            for stage in STAGES:
-                if stage.group != "outputs" and stage.name != "guard_log":
-                    stage.run(context)
+            ran = runner(context, without=("outputs", "guard_log"))
             summarise(context)
-            names = [stage.name for stage in STAGES if stage.name in asking]
+            names = dict.fromkeys(use.stage for use in USES.values() if use.stage in (*ran, "report"))
             rows = [{"stage": name} | db.records(_TOTALS, [context.run_id, name])[0] for name in names]
     return rows, _notes(settings, sum(float(row["cost_usd"]) for row in rows))
 
@@ -50,7 +46,7 @@ def _scratch(project: Project) -> Iterator[Project]:
 
 
 def _notes(settings: Settings, cost: float) -> list[str]:
-    models = sorted({model for model in (settings.model, settings.extract_model, settings.screen_model) if model})
+    models = settings.models
     if not models:
         return ["No model is named, so a run calls nothing and costs nothing. Name one with --model."]
     notes = [assumed_price_note(model) for model in models if price_of(model, settings) is ASSUMED_PRICE]

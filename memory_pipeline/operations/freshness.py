@@ -1,7 +1,7 @@
 """Tells, without loading Dagster, whether a run would change anything."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from memory_pipeline.files import bundled, write_whole
@@ -15,27 +15,26 @@ from memory_pipeline.text.ids import content_id
 from memory_pipeline.transcripts.finding.discovery import sources_fingerprint
 
 
-def inputs_stamp(project: Project, settings: Settings) -> str:
-    """Changes with anything that a run reads, this program's own code and prompts included."""
+def source_stamps(project: Project, settings: Settings) -> dict[str, str]:
+    """By source asset, a stamp that changes when the source does."""
     root = project.root
     changed = git(root, "--no-optional-locks", "status", "--porcelain", "-z", "--no-renames", "--untracked-files=no")
-    files = [
-        *(root / entry[3:] for entry in changed.split("\0") if entry),
-        *(root / file.path for file in instruction_files(root)),
-        *_files_under(root / ".memory-pipeline"),
-        *_files_under(Path(__file__).parents[1]),
-        *_files_under(bundled("prompts")),
-        project.state / "forgotten.json",
-    ]
-    return content_id(
-        str(root),
-        repr(settings),
-        sources_fingerprint(project, settings),
-        git(root, "rev-parse", "HEAD", check=False),
-        served_stamp(str(root), str(project.state)),
-        hook_log.stamp(str(project.state)),
-        _stamp_of(files),
-    )
+    edited = _stamp_of(root / entry[3:] for entry in changed.split("\0") if entry)
+    instructions = [root / file.path for file in instruction_files(root)]
+    written = _stamp_of(instructions + _files_under(root / ".memory-pipeline"))
+    forgotten = _stamp_of([project.state / "forgotten.json"])
+    return {
+        "agent_transcripts": content_id(sources_fingerprint(project, settings), forgotten),
+        "git": content_id(str(root), git(root, "rev-parse", "HEAD", check=False), edited),
+        "instruction_files_and_ledger": content_id(written, served_stamp(str(root), str(project.state))),
+        "hook_log": content_id(hook_log.stamp(str(project.state))),
+    }
+
+
+def inputs_stamp(settings: Settings, sources: Mapping[str, str]) -> str:
+    """Changes with anything that a run reads, this program's own code and prompts included."""
+    program = _stamp_of([*_files_under(Path(__file__).parents[1]), *_files_under(bundled("prompts"))])
+    return content_id(repr(settings), *sources.values(), program)
 
 
 def is_fresh(project: Project, inputs: str) -> bool:

@@ -4,8 +4,6 @@ import io
 from dataclasses import dataclass
 from typing import IO, Protocol
 
-RULES_VERSION = "3"
-"""Raise it with any change to readers or redaction: transcripts are then read again, and the archive redacted again."""
 CHECKPOINTS = "entire"
 
 

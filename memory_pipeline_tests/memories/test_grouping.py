@@ -5,6 +5,7 @@ from memory_pipeline.memories.grouping.identity import assign_ids
 from memory_pipeline.store import warehouse
 from memory_pipeline.store.tables.judgements import ShardRelation
 from memory_pipeline.store.tables.memories import Shard
+from memory_pipeline.store.tables.sessions import Message
 from memory_pipeline_tests.support import commit, query, run_stages
 
 
@@ -26,6 +27,9 @@ def memories_of(project, *rows):
     with warehouse.writing(project) as db:
         for row in rows:
             db.upsert([row])
+            if isinstance(row, Shard):
+                place = {"session_id": row.session_id, "message_id": row.message_id, "position": 0}
+                db.upsert([Message(**place, timestamp=row.timestamp, author="human", via="typed", text=row.quote)])
     run_stages(project, "repository", "grouped_memories", "memories")
     return query(
         project,

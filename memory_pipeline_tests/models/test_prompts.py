@@ -67,7 +67,7 @@ def test_litellm_loads_late_and_ignores_a_checkouts_env_file(tmp_path, monkeypat
         (tmp_path / ".env").write_text("FROM_THE_CHECKOUT=1\n")
         script = """if True:
             import os, sys
-            import memory_pipeline.operations.pipeline, memory_pipeline.miners.model_tiers.factories
+            import memory_pipeline.models.backlog, memory_pipeline.miners.model_tiers.factories
             assert not {"jinja2", "pydantic"} & set(sys.modules)
             from memory_pipeline.models import gateway, provider
             assert "litellm" not in sys.modules

@@ -18,7 +18,7 @@ from memory_pipeline.text.ids import content_id
 from memory_pipeline_tests.hook_client import Agent
 from memory_pipeline_tests.made_up_sessions import ClaudeSession
 from memory_pipeline_tests.scripted_model import MODEL, Server
-from memory_pipeline_tests.support import cli, commit, query, run_stages
+from memory_pipeline_tests.support import cli, commit, query, run_assets, run_stages
 
 PRIVATE = "zanzibarquux"
 RULE = f"No. From now on always deploy through the {PRIVATE} gateway, never directly."
@@ -61,7 +61,7 @@ def test_a_session_leaves_every_file_and_is_not_read_again(team):
 
 def test_a_persons_later_sessions_are_not_read_either(team, tmp_path):
     run_stages(team)
-    forget(team, [], ["Bo"], [])
+    forget(team, [], ["Bo"], [], run_assets)
     ClaudeSession(person="bo", day=2).human(RULE).save(tmp_path / "logs")
     run_stages(team)
     assert holding(team, PRIVATE) == []
@@ -88,7 +88,7 @@ def test_model_requests_are_purged_too(team, what):
     run_stages(team, model="exchange")
     waiting = "SELECT request_id FROM llm_requests WHERE contains(request, ?)"
     assert query(team, waiting, [PRIVATE])
-    forget(team, *what)
+    forget(team, *what, run_assets)
     assert query(team, waiting, [PRIVATE]) == [] and holding(team, PRIVATE) == []
 
 
@@ -103,13 +103,13 @@ def test_model_answers_and_the_hook_log_are_purged_and_the_spending_stays(team, 
     assert query(team, "FROM llm_calls WHERE contains(prompt, ?)", [PRIVATE])
     assert any(name.startswith(hook_log.FILE_NAME) for name in holding(team, PRIVATE))
     spending = query(team, "SELECT call_id, cost_usd FROM llm_calls ORDER BY call_id")
-    forget(team, *what)
+    forget(team, *what, run_assets)
     assert holding(team, PRIVATE) == []
     assert query(team, "SELECT call_id, cost_usd FROM llm_calls ORDER BY call_id") == spending
 
 
 def test_forgetting_works_before_the_first_run(team):
-    forget(team, [], [], [PRIVATE])
+    forget(team, [], [], [PRIVATE], run_assets)
     run_stages(team)
     assert holding(team, PRIVATE) == [] and "Ship it." in stored(team)
 
@@ -118,7 +118,7 @@ def test_a_mistyped_name_forgets_nothing(team):
     run_stages(team, "sessions")
     for arguments in ((["nobody"], [], []), ([], ["nobody"], []), ([""], [], []), ([], [], ["a"])):
         with pytest.raises(UserError):
-            forget(team, *arguments)
+            forget(team, *arguments, run_assets)
     assert PRIVATE in stored(team)
 
 
@@ -148,7 +148,7 @@ def copy_of(tmp_path, session_id, new_id):
 @pytest.mark.parametrize("what", [(["private-session"], [], []), ([], ["bo"], [])])
 def test_a_later_fork_or_import_brings_nothing_back(team, tmp_path, what):
     run_stages(team)
-    forget(team, *what)
+    forget(team, *what, run_assets)
     copy_of(tmp_path, "private-session", "resumed")
     imported = ClaudeSession(day=5).human("Ship it.").agent("I deployed directly.").human(RULE)
     imported.shell(f"deploy {PRIVATE}").human("Now add tests.").save(tmp_path / "logs")
@@ -159,7 +159,7 @@ def test_a_later_fork_or_import_brings_nothing_back(team, tmp_path, what):
 
 
 def test_a_session_forgotten_before_it_was_read_stays_out_of_its_fork(team, tmp_path):
-    forget(team, ["private-session"], [], [])
+    forget(team, ["private-session"], [], [], run_assets)
     copy_of(tmp_path, "private-session", "resumed")
     run_stages(team)
     assert PRIVATE not in stored(team) and "integer cents" in stored(team)

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import msgspec
 
+from memory_pipeline.defs.execution import run_assets
 from memory_pipeline.miners.passages import load_passages
 from memory_pipeline.models.classifier.features import message_features, sentence_features
 from memory_pipeline.models.classifier.tokens import grams, tokens
 from memory_pipeline.models.classifier.units import units
 from memory_pipeline.models.evaluation.golden import Golden, Mention
 from memory_pipeline.models.tiers import Passage
-from memory_pipeline.operations.pipeline import STAGE_NAMED
 from memory_pipeline.project import Project
 from memory_pipeline.repo.git import git
 from memory_pipeline.settings import Settings
@@ -141,7 +141,7 @@ def _read_team(sessions: Path, folder: Path):
         git(Path(scratch), "init")
         project = Project(Path(scratch), Path(scratch, "state"))
         with warehouse.writing(project) as db:
-            STAGE_NAMED["sessions"].run(StageContext(project, Settings(sessions=(str(sessions.resolve()),)), db))
+            run_assets(StageContext(project, Settings(sessions=(str(sessions.resolve()),)), db), ["sessions"])
             Golden(turns=[label for listed in labels.values() for label in listed]).resolve(db)
             session_ids = db.column("SELECT session_id FROM sessions ORDER BY session_id")
             return {p.key: p for speaker in LABEL_FILES for p in load_passages(db, session_ids, speaker)}, labels

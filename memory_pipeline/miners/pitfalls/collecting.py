@@ -16,13 +16,13 @@ from memory_pipeline.store.tables.pitfalls import Failure, Pitfall, PitfallSight
 from memory_pipeline.text.ids import content_id
 from memory_pipeline.text.phrasing import counted
 
-_STAGE, _VERSION = "pitfalls", "1"
+_STAGE = "pitfalls"
 _ADVISERS = {"path": advise_on_paths, "ignored": advise_on_ignored, "lint": advise_on_lint}
 
 
 def mine_pitfalls(context: StageContext) -> Outcome:
     db = context.db
-    for batch in pending_batches(context, _STAGE, _VERSION):
+    for batch in pending_batches(context, _STAGE):
         folders = dict(
             db.tuples("SELECT session_id, cwd FROM sessions WHERE session_id IN (SELECT unnest(?))", [batch])
         )
@@ -31,7 +31,7 @@ def mine_pitfalls(context: StageContext) -> Outcome:
             for session_id, steps in load_steps(db, batch).items()
             for failure in find_failures(steps, folders[session_id] or "")
         ]
-        with context.finishing(_STAGE, _VERSION, batch):
+        with context.finishing(_STAGE, batch):
             db.replace(Failure, found, "session_id IN (SELECT unnest(?))", [batch])
     evidence = _evidence(context)
     checkout = Checkout(context.project.root, listed_tree(db))

@@ -19,15 +19,15 @@ from memory_pipeline.store.database import Database
 from memory_pipeline.store.tables.memories import Shard
 from memory_pipeline.store.tables.research import Investigation, ResearchFinding, ResearchQuestion, ResearchTopic
 
-_STAGE, _VERSION = "research_questions", "1"
+_STAGE = "research_questions"
 _MAX_PATHS, _DOCUMENTS_OFFERED, _TOPICS_OFFERED = 30, 3, 20
 
 
 def mine_research(context: StageContext) -> Outcome:
     db = context.db
-    for batch in pending_batches(context, _STAGE, _VERSION):
+    for batch in pending_batches(context, _STAGE):
         found = _investigations(db, batch)
-        with context.finishing(_STAGE, _VERSION, batch):
+        with context.finishing(_STAGE, batch):
             db.replace(Investigation, found, "session_id IN (SELECT unnest(?))", [batch])
     checkout = Checkout(context.project.root, listed_tree(db))
     library = Library(checkout)

@@ -22,8 +22,6 @@ SHIPPED = Path(__file__).parent / "trained"
 WEIGHTS_FILE = "weights.json"
 ENCODED = "lasting, with the encoder"
 WEIGHT_UNIT = 0.001
-# Raise it when a change to the code in this package changes a score or a statement.
-_CODE_VERSION = "8"
 _FEWEST_FOREIGN_LETTERS = 5
 _NO_SENTENCE = -6.0
 # The encoder costs as much as all the rest, so it does not see what the linear models are sure is nothing.
@@ -134,7 +132,7 @@ class Classifier:
     @property
     def version(self) -> str:
         # The blends are fitted last, so they change with any retraining.
-        return content_id(_CODE_VERSION, repr(self.model.blends), repr(self.model.least_yield))
+        return content_id(repr(self.model.blends), repr(self.model.least_yield))
 
     def read(self, passage: Passage) -> Reading:
         found = units(passage)

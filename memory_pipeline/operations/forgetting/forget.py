@@ -3,12 +3,14 @@
 import shutil
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from memory_pipeline.errors import UserError
 from memory_pipeline.files import replacing, write_whole
 from memory_pipeline.memories import ledger as ledgers
+from memory_pipeline.operations.checks import CheckFailed
 from memory_pipeline.operations.forgetting import rows
-from memory_pipeline.operations.pipeline import STAGES
 from memory_pipeline.operations.sharing.book import load_book
 from memory_pipeline.operations.sharing.withdrawing import withdraw_everywhere
 from memory_pipeline.project import Project
@@ -16,8 +18,8 @@ from memory_pipeline.repo.instruction_files import instruction_files
 from memory_pipeline.serving import hook_log
 from memory_pipeline.serving.recall import snapshot
 from memory_pipeline.serving.recall.index import refresh
-from memory_pipeline.settings import Settings, load_settings
-from memory_pipeline.stage import StageContext
+from memory_pipeline.settings import load_settings
+from memory_pipeline.stage import Runner, StageContext
 from memory_pipeline.store import warehouse
 from memory_pipeline.store.database import sql_string
 from memory_pipeline.store.forgotten import MARK, Forgotten, load_forgotten, save_forgotten
@@ -27,7 +29,9 @@ from memory_pipeline.transcripts.reading.forgotten_copies import note_sessions
 SHORTEST_TEXT, LONGEST_TEXT = 4, 10_000
 
 
-def forget(project: Project, session_names: Sequence[str], people: Sequence[str], texts: Sequence[str]) -> list[str]:
+def forget(
+    project: Project, session_names: Sequence[str], people: Sequence[str], texts: Sequence[str], runner: Runner
+) -> list[str]:
     """Returns what to tell the user. It is safe to repeat, which is how an interrupted call is finished."""
     session_names, people, texts = ([name.strip() for name in names] for names in (session_names, people, texts))
     if not all((*session_names, *people)):
@@ -48,7 +52,7 @@ def forget(project: Project, session_names: Sequence[str], people: Sequence[str]
             scrub = forgotten.scrub if texts else None
             hook_log.forget(project.state, sorted(sessions), scrub)
             touched = rows.purge(db, sessions, scrub)
-        remake(project, had_run=had_run)
+        notes += remake(project, runner, had_run=had_run)
         withdrawal = withdraw_everywhere(project)
     if withdrawal.failures:
         raise UserError(
@@ -79,18 +83,24 @@ def sessions_and_people(project: Project, names: Sequence[str]) -> tuple[list[st
     return sessions, people
 
 
-def remake(project: Project, *, had_run: bool, keep_history: bool = False) -> None:
+def remake(project: Project, runner: Runner, *, had_run: bool, keep_history: bool = False) -> list[str]:
     """After rows are purged: derives everything again, with no model, and leaves no bytes of them in any file."""
     try:
         _remove_outputs(project, keep_history)
         if had_run:
-            _derive_again(project, load_settings(project, dict.fromkeys(("model", "extract_model", "screen_model"))))
+            settings = load_settings(project, dict.fromkeys(("model", "extract_model", "screen_model")))
+            with warehouse.writing(project) as db:
+                runner(StageContext(project, settings, db), without=("sessions",))
+    except CheckFailed as error:
+        _publish_nothing(project)
+        return [f"{error} Until it passes, the published warehouse is empty: it held what had to go."]
     finally:
         _rewrite_warehouse(project)
         if not had_run:
             project.warehouse.unlink()
             project.working_warehouse.unlink()
         refresh(project)
+    return []
 
 
 def purge_ledger(project: Project, sessions: Collection[str], scrub: rows.Scrub) -> list[str]:
@@ -131,12 +141,11 @@ def _remove_outputs(project: Project, keep_history: bool) -> None:
         path.unlink(missing_ok=True)
 
 
-def _derive_again(project: Project, settings: Settings) -> None:
-    with warehouse.writing(project) as db:
-        context = StageContext(project, settings, db)
-        for stage in STAGES:
-            if stage.name != "sessions":
-                stage.run(context)
+def _publish_nothing(project: Project) -> None:
+    with TemporaryDirectory(dir=project.state) as folder:
+        with warehouse.writing(empty := Project(project.root, Path(folder))) as db:
+            warehouse.publish(empty, db)
+        empty.warehouse.replace(project.warehouse)
 
 
 def _rewrite_warehouse(project: Project) -> None:

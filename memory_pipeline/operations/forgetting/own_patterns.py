@@ -6,12 +6,15 @@ from functools import partial
 from memory_pipeline.files import write_whole
 from memory_pipeline.project import Project
 from memory_pipeline.settings import Settings
+from memory_pipeline.stage import Runner
 from memory_pipeline.store import warehouse
 from memory_pipeline.text.ids import content_id
 from memory_pipeline.text.phrasing import counted
 
 
-def redact_stored(project: Project, settings: Settings, clear_history: Callable[[], None] | None = None) -> list[str]:
+def redact_stored(
+    project: Project, settings: Settings, runner: Runner, clear_history: Callable[[], None] | None = None
+) -> list[str]:
     """Returns notes. An interrupted call is finished by the next."""
     applied, patterns = project.state / "secret-patterns-applied", settings.secret_patterns
     if not patterns:
@@ -31,7 +34,7 @@ def redact_stored(project: Project, settings: Settings, clear_history: Callable[
                 touched = rows.purge(db, (), scrub)
             if clear_history:
                 clear_history()
-            forget.remake(project, had_run=True, keep_history=bool(clear_history))
+            notes += forget.remake(project, runner, had_run=True, keep_history=bool(clear_history))
             notes.append(f"Applied secret_patterns to what is stored, which changed {counted(touched, 'session')}.")
         write_whole(applied, content_id(*patterns))
     return notes

@@ -6,6 +6,7 @@ from memory_pipeline.operations.forgetting.own_patterns import redact_stored
 from memory_pipeline.operations.sharing.withdrawing import withdraw_everywhere
 from memory_pipeline.project import Project
 from memory_pipeline.settings import Settings
+from memory_pipeline.stage import Runner
 from memory_pipeline.store import warehouse
 from memory_pipeline.store.database import Database
 from memory_pipeline.text.phrasing import counted
@@ -13,19 +14,23 @@ from memory_pipeline.transcripts.finding.discovery import given_sources
 from memory_pipeline.transcripts.finding.exported import name_in, withdrawn_names
 
 
-def before_run(project: Project, settings: Settings, clear_history: Callable[[], None] | None = None) -> list[str]:
+def before_run(
+    project: Project, settings: Settings, runner: Runner, clear_history: Callable[[], None] | None = None
+) -> list[str]:
     """Returns notes. `clear_history` is for a caller inside Dagster, whose history cannot be deleted from under it."""
     with warehouse.locked(project):
         withdrawal = withdraw_everywhere(project)
-        notes = redact_stored(project, settings, clear_history) + withdrawal.notes + withdrawal.failures
+        notes = redact_stored(project, settings, runner, clear_history) + withdrawal.notes + withdrawal.failures
         if settings.export_to and not withdrawal.failures:
             from memory_pipeline.operations.sharing.export import export_as_saved
 
             notes += export_as_saved(project, settings)
-        return notes + _honour_tombstones(project, settings, clear_history)
+        return notes + _honour_tombstones(project, settings, runner, clear_history)
 
 
-def _honour_tombstones(project: Project, settings: Settings, clear_history: Callable[[], None] | None) -> list[str]:
+def _honour_tombstones(
+    project: Project, settings: Settings, runner: Runner, clear_history: Callable[[], None] | None
+) -> list[str]:
     unfinished = project.working_warehouse.with_name("withdrawal-unfinished")
     withdrawn = withdrawn_names(source.location for source in given_sources(project, settings))
     had_run = project.working_warehouse.exists() or project.warehouse.exists()
@@ -43,9 +48,10 @@ def _honour_tombstones(project: Project, settings: Settings, clear_history: Call
             rows.purge(db, sessions)
     if clear_history:
         clear_history()
-    forget.remake(project, had_run=True, keep_history=bool(clear_history))
+    notes = forget.remake(project, runner, had_run=True, keep_history=bool(clear_history))
     unfinished.unlink()
-    return [f"Removed {counted(len(sessions), 'session')} withdrawn from an export. Any exported anew is read again."]
+    removed = counted(len(sessions), "session")
+    return [f"Removed {removed} withdrawn from an export. Any exported anew is read again.", *notes]
 
 
 def _sessions_from(db: Database, withdrawn: set[str]) -> set[str]:

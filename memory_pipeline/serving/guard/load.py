@@ -11,7 +11,6 @@ from memory_pipeline.stage import Outcome, StageContext
 from memory_pipeline.store.tables.guard import GuardEntry, HistoryScan, Injection, SilentRevert
 from memory_pipeline.text.ids import content_id
 
-_SCAN_VERSION = "1"
 _MOST_COMMITS = 300
 
 
@@ -39,7 +38,7 @@ def _scan_recent_history(context: StageContext) -> None:
     root, days = context.project.root, context.settings.recent_days
     tip = git(root, "rev-list", "--timestamp", "--max-count=1", "HEAD", "--", check=False)
     trunk = git(root, "rev-list", "--no-walk", "--ignore-missing", *TRUNK_REFS, "--")
-    inputs = content_id(_SCAN_VERSION, tip, trunk, str(days), *sorted(silenced_ids(root)))
+    inputs = content_id(context.code_version, tip, trunk, str(days), *sorted(silenced_ids(root)))
     if context.db.value("SELECT inputs FROM history_scans") == inputs:
         return
     reverts, commits = [], 0

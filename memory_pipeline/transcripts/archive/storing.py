@@ -19,9 +19,8 @@ from memory_pipeline.transcripts.archive.rewrites import keep_archived
 from memory_pipeline.transcripts.archive.templates import mark_scripted, unmark_scripted
 from memory_pipeline.transcripts.finding.exported import name_in
 from memory_pipeline.transcripts.paths import account
-from memory_pipeline.transcripts.reading.transcript import Reading, SessionRows
+from memory_pipeline.transcripts.reading.transcript import RULES_VERSION, Reading, SessionRows
 from memory_pipeline.transcripts.redaction import redact
-from memory_pipeline.transcripts.source import RULES_VERSION
 
 _TABLES = ("sessions", "messages", "tool_calls", "session_copies", "inherited_events", "token_usage")
 

@@ -15,7 +15,7 @@ from memory_pipeline.transcripts.finding.opencode_storage import gathered
 from memory_pipeline.transcripts.finding.places import Place, places
 from memory_pipeline.transcripts.finding.remote import anchored, is_url, remote_sources
 from memory_pipeline.transcripts.finding.scope import worktrees
-from memory_pipeline.transcripts.source import RULES_VERSION, LocalFile, Source
+from memory_pipeline.transcripts.source import LocalFile, Source
 
 # Anything but the files that are known to lie beside transcripts.
 _ANY_TRANSCRIPT = r"(?!.*(?:\.meta\.json|sessions-index\.json|\.DS_Store|\.project_root|-wal|-shm|-journal)$).*"
@@ -45,7 +45,7 @@ def find_sources(project: Project, settings: Settings) -> list[Source]:
 def sources_fingerprint(project: Project, settings: Settings) -> str:
     """Changes whenever there is something new to read."""
     files = sorted(f"{source.location} {source.stamp}" for source in _files(project, settings))
-    return content_id(RULES_VERSION, *files, repr(_checkpoint_tips(project, settings)))
+    return content_id(*files, repr(_checkpoint_tips(project, settings)))
 
 
 def places_searched(project: Project, settings: Settings) -> list[str]:

@@ -6,16 +6,13 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 from memory_pipeline.errors import UserError
-from memory_pipeline.text.ids import content_id
 from memory_pipeline.transcripts.finding.remote import RemoteFile, in_memory
 from memory_pipeline.transcripts.finding.scope import Scope
 from memory_pipeline.transcripts.limits import MIB
-from memory_pipeline.transcripts.reading.transcript import Reading, Rules, read_source
+from memory_pipeline.transcripts.reading.transcript import RULES_VERSION, Reading, Rules, read_source
 from memory_pipeline.transcripts.source import InMemory, Source
 
 CONNECT_SECONDS, WORKER_SECONDS = 15, 120
@@ -101,7 +98,7 @@ class _Cluster:
     def _submit(self, source: Source) -> Any:
         # Pickled here, since Dask would search the arguments for tasks and take their dataclasses apart.
         job = pickle.dumps((source, self._folders))
-        return self._client.submit(_read, job, self._common, _code_version(), pure=False)
+        return self._client.submit(_read, job, self._common, RULES_VERSION, pure=False)
 
     def _result(self, source: Source, future: Any) -> tuple[Reading, Folders]:
         from distributed import KilledWorker
@@ -119,19 +116,12 @@ class _Cluster:
 
 
 def _read(job: bytes, common: tuple[Rules, list[str]], code_version: str) -> tuple[Reading, Folders]:
-    if code_version != _code_version():
+    if code_version != RULES_VERSION:
         raise UserError(f"A worker reads transcripts with other code than this machine. {_SAME_VERSION}")
     (source, folders), (rules, worktrees) = pickle.loads(job), common
     scope = _ClientsScope(rules.scope.root, rules.scope.tracked, folders=folders)
     scope.worktrees = worktrees
     return read_source(source, replace(rules, scope=scope)), scope.answered
-
-
-@cache
-def _code_version() -> str:
-    """Covers the readers and the rules of redaction."""
-    files = sorted(Path(__file__).parents[1].rglob("*.py"), key=Path.as_posix)
-    return content_id(*(file.read_text(encoding="utf-8") for file in files))
 
 
 def _sent_bytes(source: Source) -> int:

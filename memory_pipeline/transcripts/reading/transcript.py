@@ -8,6 +8,7 @@ from functools import cache
 import msgspec
 
 from memory_pipeline import secret_patterns
+from memory_pipeline.code_version import code_version
 from memory_pipeline.store.forgotten import Forgotten
 from memory_pipeline.store.tables.sessions import Event, Message, Session, ToolCall
 from memory_pipeline.store.tables.transcripts import PathLookup, SessionAuthor, SessionCopy, TokenUsage, Transcript
@@ -22,7 +23,10 @@ from memory_pipeline.transcripts.reading.placing import may_belong, place
 from memory_pipeline.transcripts.recording.repeats import demote_repeats
 from memory_pipeline.transcripts.recording.session import Call, Recording, Traces
 from memory_pipeline.transcripts.redaction import redact
-from memory_pipeline.transcripts.source import RULES_VERSION, LocalFile, Source
+from memory_pipeline.transcripts.source import LocalFile, Source
+
+RULES_VERSION = code_version(__name__)
+"""Follows the readers and redaction. When it changes, transcripts are read again and the archive redacted again."""
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from memory_pipeline.stage import StageContext
 from memory_pipeline.store import warehouse
 from memory_pipeline_tests.made_up_sessions import ClaudeSession
 from memory_pipeline_tests.scripted_model import MODEL, answer_line, items_of, sensible, task_of
-from memory_pipeline_tests.support import cli, cli_json, query, run_stages
+from memory_pipeline_tests.support import cli, cli_json, query, run_assets, run_stages
 
 RULES = [
     "always install packages with uv, not pip",
@@ -95,18 +95,18 @@ def test_judging_alone_takes_one_file(team):
 
 
 def test_a_dry_run_counts_later_stages_and_changes_nothing(server, team):
-    rows, _ = estimate(team, load_settings(team, {"model": MODEL}))
+    rows, _ = estimate(team, load_settings(team, {"model": MODEL}), run_assets)
     calls = {row["stage"]: row["calls"] for row in rows}
     assert calls["human_corrections"] == calls["memories"] == 1 and not server.received
     assert query(team, "SELECT (FROM llm_calls SELECT count(*)) + (FROM shards SELECT count(*)) AS n") == [{"n": 0}]
 
-    screened, _ = estimate(team, load_settings(team, {"model": MODEL, "screen_model": MODEL}))
+    screened, _ = estimate(team, load_settings(team, {"model": MODEL, "screen_model": MODEL}), run_assets)
     assert screened[0]["calls"] == 2
 
     asked(server, team)
     used = query(team, "SELECT sum(input_tokens) AS n FROM llm_calls WHERE stage = 'human_corrections'")[0]["n"]
     assert rows[0]["input_tokens"] == used
-    assert not any(row["calls"] for row in estimate(team, load_settings(team, {"model": MODEL}))[0])
+    assert not any(row["calls"] for row in estimate(team, load_settings(team, {"model": MODEL}), run_assets)[0])
 
 
 def test_the_command_estimates_without_a_key_and_names_a_missing_one(server, team, monkeypatch):

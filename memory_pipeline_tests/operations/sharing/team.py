@@ -13,7 +13,7 @@ from memory_pipeline.operations.forgetting.withdrawals import before_run
 from memory_pipeline.project import Project
 from memory_pipeline.settings import load_settings
 from memory_pipeline_tests.made_up_sessions import ClaudeSession
-from memory_pipeline_tests.support import git, query, run_stages
+from memory_pipeline_tests.support import git, query, run_assets, run_stages
 
 RULE = "Never edit a merged migration, always add a new one instead."
 
@@ -63,7 +63,7 @@ class Member:
     def mine(self, *locations, stages=("repository", "sessions")):
         sessions = list(map(str, locations))
         with self.at_home():
-            notes = before_run(self.project, load_settings(self.project, {"sessions": sessions}))
+            notes = before_run(self.project, load_settings(self.project, {"sessions": sessions}), run_assets)
             return notes, run_stages(self.project, *stages, sessions=sessions)
 
     def column(self, sql):

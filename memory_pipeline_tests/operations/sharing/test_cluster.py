@@ -146,7 +146,7 @@ def test_a_failing_cluster_is_named_and_the_next_run_goes_on(ada, transcripts, d
         run_stages(ada.project, "sessions", **settings)
     dask_cluster.add_workers(1)
     with monkeypatch.context() as patch, pytest.raises(UserError, match="same version"):
-        patch.setattr(cluster, "_code_version", lambda: "older")
+        patch.setattr(cluster, "RULES_VERSION", "older")
         run_stages(ada.project, "sessions", **settings)
     with pytest.raises(UserError, match="scheduler is gone"):
         ingest_watched(ada.project, lambda done: dask_cluster.scheduler.kill(), **settings)

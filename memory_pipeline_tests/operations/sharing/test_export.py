@@ -141,15 +141,15 @@ def test_runs_export_idle_sessions_once_the_destination_is_saved(ada, share):
 def test_the_schedule_exports_and_takes_in_withdrawals(ada, bo, share):
     import dagster as dg
 
-    from memory_pipeline.defs.graph import JOB, build_definitions
-    from memory_pipeline.defs.resources import saved_settings_run
+    from memory_pipeline.defs.graph import JOB, definitions
+    from memory_pipeline.defs.resources import RunOptions
 
     ada.says("ada-session", RULE)
     ada.cli("export", share, "--yes")
     bo.says("bo-session", "Bo's words", day=1)
     bo.cli("settings", "sessions", share)
     bo.cli("settings", "export_to", share)
-    job = build_definitions(saved_settings_run).resolve_job_def(JOB)
+    job = definitions(RunOptions()).resolve_job_def(JOB)
     with bo.at_home(), dg.DagsterInstance.ephemeral() as instance:
         job.execute_in_process(instance=instance)
         assert bo.session_ids() == ["ada-session", "bo-session"]

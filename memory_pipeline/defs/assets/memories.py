@@ -1,0 +1,64 @@
+"""From the miners' sightings to ranked memories with their evidence."""
+
+import dagster as dg
+
+from memory_pipeline.defs.active_run import Results, Run
+
+
+@dg.asset(
+    deps=[
+        "human_corrections",
+        "fact_extractions",
+        "research_questions",
+        "research_topics",
+        "pitfalls",
+        "sessions",
+        "messages",
+    ],
+    config_schema={},
+)
+def shards(run: Run) -> Results:
+    """Every miner's sightings, each quote checked against its message."""
+    from memory_pipeline.miners.shards import collect_shards
+
+    yield from run.materialise(collect_shards)
+
+
+@dg.asset(
+    deps=["shards"],
+    metadata={"working_tables": ["memory_aliases", "memory_conflicts", "shard_relations"]},
+    config_schema={},
+)
+def grouped_memories(run: Run) -> Results:
+    """Shards that say the same thing, together; opposites apart."""
+    from memory_pipeline.memories.grouping.groups import group_shards
+
+    yield from run.materialise(group_shards)
+
+
+@dg.multi_asset(
+    specs=[
+        dg.AssetSpec(
+            "memories",
+            deps=[
+                "grouped_memories",
+                "shards",
+                "code_heat_map",
+                "known_memories",
+                "repository",
+                "sessions",
+                "messages",
+                "git",
+                "instruction_files_and_ledger",
+            ],
+            metadata={"working_tables": ["verdicts", "memory_decisions", "known_matches", "reversals"]},
+        ),
+        dg.AssetSpec("citations", deps=["memories", "grouped_memories", "shards"]),
+    ],
+    config_schema={},
+)
+def memories(run: Run) -> Results:
+    """Groups, worded, placed and ranked, with their evidence."""
+    from memory_pipeline.memories.building import build_memories
+
+    yield from run.materialise(build_memories)
