@@ -15,10 +15,26 @@ def test_the_reference_pages_match_the_code():
         assert (ROOT / "docs" / name).read_text(encoding="utf-8") == page(), "Run `make docs`."
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.+)", page.read_text(encoding="utf-8"), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_the_files_that_contributors_are_sent_to_exist():
+    text = (ROOT / "docs" / "contributing.md").read_text(encoding="utf-8")
+    paths = re.findall(r"`([\w/]+(?:/|\.py|\.toml|\.txt))`", text)
+    assert paths
+    assert [
+        path for path in paths if not (ROOT / path).exists() and not (ROOT / "memory_pipeline" / path).exists()
+    ] == []
+
+
 def test_links_resolve_and_the_readme_lists_every_page():
     for page in PAGES:
-        for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text(encoding="utf-8")):
-            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+            target = page.parent / file if file else page
+            assert target.exists(), f"{page.name} links to {file}"
+            assert not anchor or anchor in anchors(target), f"{page.name} links to {file}#{anchor}"
     readme = PAGES[0].read_text(encoding="utf-8")
     assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
 
