@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from dataclasses import asdict
 from datetime import UTC, timedelta, timezone
 
@@ -67,3 +69,10 @@ def test_a_bad_field_is_named_and_not_quoted(project, name, value):
     found = read(project, json.dumps(json.loads(STORED) | {name: value}))
     [(_, cause)] = found.problems
     assert not found.entries and cause.startswith(f"{name}: ") and "hunter2" not in cause
+
+
+def test_hooks_check_the_ledger_and_the_instructions_without_these_libraries():
+    code = "import sys, memory_pipeline.serving.recall.hooks; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert "memory_pipeline.memories.already_said.by_words" in loaded
+    assert not {"pydantic", "markdown_it", "numpy"}.intersection(loaded)
