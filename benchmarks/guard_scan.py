@@ -19,7 +19,7 @@ from pathlib import Path
 
 from memory_pipeline.repo.git import git, git_bytes
 from memory_pipeline.serving.guard.generated import is_generated_path
-from memory_pipeline.serving.guard.scan.findings import scan
+from memory_pipeline.serving.guard.scan.silent_reverts import scan
 
 DAYS = 14
 SHAPES = (

@@ -14,7 +14,7 @@ import tempfile
 from pathlib import Path
 
 from memory_pipeline.agents.hook import PROGRAM
-from memory_pipeline.agents.setup.programs import program
+from memory_pipeline.agents.setup.command_lines import program
 from memory_pipeline.operations.decisions import remember
 from memory_pipeline.project import Project
 from memory_pipeline.repo.git import git

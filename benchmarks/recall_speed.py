@@ -24,7 +24,7 @@ from mcp import Client, StdioServerParameters
 from recall_quality import rows
 
 from memory_pipeline.agents.hook import PROGRAM
-from memory_pipeline.agents.setup.programs import program
+from memory_pipeline.agents.setup.command_lines import program
 from memory_pipeline.memories import ledger
 from memory_pipeline.project import Project
 from memory_pipeline.repo.git import git

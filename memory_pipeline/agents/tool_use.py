@@ -2,7 +2,7 @@
 
 import json
 
-from memory_pipeline.serving.hook_events import EDIT, OTHER, READ, SHELL, FileEdit, Hunk, Replacement
+from memory_pipeline.serving.hook_events import EDIT, OTHER, READ, SHELL, FileEdit, PatchHunk, Replacement
 
 Fields = dict[str, object]
 
@@ -130,7 +130,7 @@ def _patched_file(heading: str, path: str, lines: list[str]) -> FileEdit:
     edit = FileEdit(path)
     while lines and not lines[-1]:
         lines.pop()
-    hunks = [Hunk()]
+    hunks = [PatchHunk()]
     for line in lines:
         if line.startswith("*** Move to: "):
             edit.moves_to = line.partition(": ")[2].strip()
@@ -138,7 +138,7 @@ def _patched_file(heading: str, path: str, lines: list[str]) -> FileEdit:
             hunks[-1].at_end = True
         elif line.startswith("@@"):
             if hunks[-1].old or hunks[-1].new:
-                hunks.append(Hunk())
+                hunks.append(PatchHunk())
             if anchor := line[2:].strip():
                 hunks[-1].anchors.append(anchor)
         else:

@@ -69,17 +69,17 @@ def mcp(
 def install(agent: Target, user: UserOption = False, dry_run: DryRunOption = False) -> None:
     """Add hooks and the MCP server to claude-code, codex, gemini or cursor; or the commit guard to git."""
     from memory_pipeline.agents.hook import PROGRAM
-    from memory_pipeline.agents.setup import git_install, programs
+    from memory_pipeline.agents.setup import command_lines, git_install
     from memory_pipeline.agents.setup.install import plan_install
     from memory_pipeline.serving.recall.index import refresh
 
     project = Project.locate()
     if agent == "git":
         _refuse_user_scope(user)
-        command = [programs.program(PROGRAM), "git", *programs.state_option(project)]
+        command = [command_lines.program(PROGRAM), "git", *command_lines.state_option(project)]
         say("\n".join(git_install.install(project, command, dry_run)))
         return
-    if user and programs.state_option(project):
+    if user and command_lines.state_option(project):
         raise UserError("Hooks installed with --user serve many repositories, each with its own state. Drop --state.")
     plan = plan_install(agent, None if user else project)
     if not dry_run:

@@ -48,13 +48,13 @@ def scan(
     """Find silent reverts in git history. Any finding gives exit code 1."""
     from memory_pipeline.repo.git import git
     from memory_pipeline.repo.worktree import head
-    from memory_pipeline.serving.guard.scan import findings
+    from memory_pipeline.serving.guard.scan import silent_reverts
 
     project = Project.locate()
-    result = findings.Scan(0, [], 0)
+    result = silent_reverts.Scan(0, [], 0)
     if revisions or head(str(project.root))[1]:
         most = None if revisions else _DEFAULT_COMMITS
-        result = findings.scan(project.root, revisions or ["HEAD"], _recent_days(project, days), most)
+        result = silent_reverts.scan(project.root, revisions or ["HEAD"], _recent_days(project, days), most)
     if git(project.root, "rev-parse", "--is-shallow-repository") == "true":
         typer.echo("This clone is shallow, so reverts can be missed. `git fetch --unshallow` mends that.", err=True)
     if as_json:
@@ -73,16 +73,16 @@ def silence(
 ) -> None:
     """Silence a commit's findings, in files to commit."""
     from memory_pipeline.serving.guard.actions import named_path
-    from memory_pipeline.serving.guard.scan import findings
+    from memory_pipeline.serving.guard.scan import silent_reverts
 
     if not reason.strip():
         raise UserError("Give a reason, so that a reviewer can tell why the finding is wrong.")
     project = Project.locate()
-    found = findings.scan(project.root, [commit], _recent_days(project, days), most=1).findings
+    found = silent_reverts.scan(project.root, [commit], _recent_days(project, days), most=1).findings
     if not (found := [finding for finding in found if file is None or finding.file == named_path(project, file)]):
         raise UserError(f"{commit} has no such finding, or it is silenced already. `guard scan` lists the findings.")
     for finding in found:
-        written = findings.write_silence(project.root, finding, reason)
+        written = silent_reverts.write_silence(project.root, finding, reason)
         say(f"Silenced the finding in {finding.file}. Commit {written}.")
 
 

@@ -24,7 +24,7 @@ class Replacement:
         self.everywhere = everywhere
 
 
-class Hunk:
+class PatchHunk:
     """Part of a patch: the whole lines `old` become `new`. It lies after the lines `anchors` and any earlier hunk."""
 
     def __init__(self) -> None:
@@ -49,7 +49,7 @@ class FileEdit:
         """Relative to the checkout, with forward slashes."""
         self.content = content
         self.replacements = replacements
-        self.hunks: list[Hunk] = []
+        self.hunks: list[PatchHunk] = []
         self.deletes = deletes
         self.moves_to: str | None = None
 
@@ -118,7 +118,7 @@ def _replaced(text: str, replacements: tuple[Replacement, ...]) -> str | None:
     return text
 
 
-def _patched(text: str, hunks: list[Hunk]) -> str | None:
+def _patched(text: str, hunks: list[PatchHunk]) -> str | None:
     lines = text.removesuffix("\n").split("\n") if text else []
     position = 0
     for hunk in hunks:

@@ -14,7 +14,7 @@ import msgspec
 from memory_pipeline.agents.hook import PROGRAM
 from memory_pipeline.agents.protocols import EVENTS
 from memory_pipeline.agents.session_end import RUN_LOG
-from memory_pipeline.agents.setup import config_entries, programs, skill
+from memory_pipeline.agents.setup import command_lines, config_entries, skill
 from memory_pipeline.agents.setup.git_install import installed
 from memory_pipeline.agents.setup.install import read_settings
 from memory_pipeline.agents.setup.layouts import AGENTS, Layout, layout_of
@@ -154,12 +154,12 @@ def _installation(agent: str, root: Path | None, flag: str) -> Results:
         return
     if not hooks and not server:
         return
-    named = {programs.words_of(command)[0] for command in hooks.values()}
+    named = {command_lines.words_of(command)[0] for command in hooks.values()}
     if gone := sorted(name for name in named | {_command_of(server)} - {""} if not shutil.which(name)):
         yield "problem", f"{gone[0]} is installed there but no longer exists. {repair}"
     elif missing := _missing(agent, layout, {str(place[1]) for place in hooks}, server):
         yield "problem", f"Partly installed: it lacks {', '.join(missing)}. {repair}"
-    elif others := sorted(named - {programs.program(PROGRAM)}):
+    elif others := sorted(named - {command_lines.program(PROGRAM)}):
         yield "warning", f"Its hooks run another installation, {others[0]}. {repair}"
     else:
         with_skill = ", with the skill" if skill.can_confine(agent) else ""

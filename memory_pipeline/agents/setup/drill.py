@@ -12,8 +12,8 @@ from pathlib import Path
 from memory_pipeline.agents.hook import PROGRAM
 from memory_pipeline.agents.protocols import EVENTS
 from memory_pipeline.agents.setup import git_install
+from memory_pipeline.agents.setup.command_lines import program
 from memory_pipeline.agents.setup.install import installed_hooks
-from memory_pipeline.agents.setup.programs import program
 from memory_pipeline.files import write_whole
 from memory_pipeline.project import Project
 from memory_pipeline.repo.git import git

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from memory_pipeline import locations
 from memory_pipeline.agents.hook import PROGRAM
-from memory_pipeline.agents.setup import config_entries, programs, skill
+from memory_pipeline.agents.setup import command_lines, config_entries, skill
 from memory_pipeline.agents.setup.layouts import AGENTS, Layout, hook_entries, layout_of, sees_edits
 from memory_pipeline.errors import UserError
 from memory_pipeline.files import write_whole
@@ -82,8 +82,8 @@ class Plan:
 def plan_install(agent: str, project: Project | None) -> Plan:
     plan = Plan(project.root if project else None)
     layout = layout_of(agent, plan.root)
-    hooks = hook_entries(agent, programs.hook_command(agent, project))
-    program, *options = programs.main_command(project)
+    hooks = hook_entries(agent, command_lines.hook_command(agent, project))
+    program, *options = command_lines.main_command(project)
     server = {"command": program, "args": [*options, "mcp", *([] if skill.can_confine(agent) else ["--no-exchange"])]}
     plan.edit(layout.hooks, lambda text: config_entries.with_hooks(text, hooks, versioned=agent == "cursor"))
     plan.edit(layout.servers, lambda text: config_entries.with_server(text, server, is_toml=agent == "codex"))
@@ -127,8 +127,8 @@ def installed_hooks(project: Project) -> dict[str, dict[str, list[str]]]:
             with suppress(ValueError):
                 text = read_settings(layout_of(agent, root).hooks, root) or ""
                 for place, command in config_entries.our_hooks(text).items():
-                    words = programs.words_of(command)
-                    if words[:2] == [programs.program(PROGRAM), agent] and sees_edits(
+                    words = command_lines.words_of(command)
+                    if words[:2] == [command_lines.program(PROGRAM), agent] and sees_edits(
                         agent, config_entries.matcher(text, place)
                     ):
                         found.setdefault(agent, {})[str(place[1])] = words

@@ -12,7 +12,7 @@ from memory_pipeline.serving.guard.conflicts import Conflict, undone_here
 from memory_pipeline.serving.guard.discards import uncommitted
 from memory_pipeline.serving.guard.generated import is_guarded
 from memory_pipeline.serving.guard.scan.declarations import mentions_revert
-from memory_pipeline.serving.guard.scan.findings import Finding, scan
+from memory_pipeline.serving.guard.scan.silent_reverts import Finding, scan
 from memory_pipeline.serving.guard.visit import Visit
 
 PRE_COMMIT, COMMIT_MSG = "pre-commit", "commit-msg"

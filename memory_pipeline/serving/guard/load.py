@@ -5,7 +5,7 @@ from memory_pipeline.repo.git import git, is_partial_clone
 from memory_pipeline.repo.worktree import TRUNK_REFS
 from memory_pipeline.serving import hook_log
 from memory_pipeline.serving.guard.actions import entry_rows
-from memory_pipeline.serving.guard.scan.findings import Finding, scan, silenced_ids
+from memory_pipeline.serving.guard.scan.silent_reverts import Finding, scan, silenced_ids
 from memory_pipeline.serving.guard.visit import moment
 from memory_pipeline.stage import Outcome, StageContext
 from memory_pipeline.store.tables.guard import GuardEntry, HistoryScan, Injection, SilentRevert

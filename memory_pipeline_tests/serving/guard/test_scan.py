@@ -1,6 +1,6 @@
 import pytest
 
-from memory_pipeline.serving.guard.scan.findings import scan
+from memory_pipeline.serving.guard.scan.silent_reverts import scan
 from memory_pipeline_tests.serving.guard.agents import BUG, BUGGY, FILE, FIX, FIXED, MORE
 from memory_pipeline_tests.support import cli, cli_json, commit, git, query, run_stages
 

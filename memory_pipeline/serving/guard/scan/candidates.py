@@ -9,7 +9,7 @@ from memory_pipeline.repo.blobs import read_blobs
 from memory_pipeline.serving.guard.generated import is_generated_path
 from memory_pipeline.serving.guard.git_log import Commit, FilePatch, Root, changed_files, commit_patches
 from memory_pipeline.serving.guard.lines import squashed
-from memory_pipeline.serving.guard.scan.delta import Delta, Hunk, Undoing, net, undoing
+from memory_pipeline.serving.guard.scan.delta import Delta, Sides, Undoing, net, undoing
 
 _MERGES_PER_READ = 400
 _MOST_PER_FILE = 500
@@ -124,9 +124,9 @@ class Walk:
     def _in_merges(self, files: list[_MergedFile]) -> Iterator[Candidate]:
         patches = [patch for file in files for patch in (file.patch, file.other) if patch]
         blobs = read_blobs(self._root, (blob for patch in patches for blob in (patch.old_blob, patch.new_blob)))
-        counted: dict[tuple[bytes, bytes], Hunk] = {}
+        counted: dict[tuple[bytes, bytes], Sides] = {}
 
-        def difference(patch: FilePatch) -> Hunk:
+        def difference(patch: FilePatch) -> Sides:
             pair = patch.old_blob, patch.new_blob
             if pair not in counted:
                 counted[pair] = net(*(squashed(blobs[blob]).split(b"\n") for blob in pair))
@@ -137,7 +137,7 @@ class Walk:
             groups = [(file.own, ours)]
             if file.shared and file.other:
                 theirs = difference(file.other)
-                groups.append((file.shared, Hunk(ours.removed & theirs.removed, ours.added & theirs.added)))
+                groups.append((file.shared, Sides(ours.removed & theirs.removed, ours.added & theirs.added)))
             for changes, sides in groups:
                 for index, (earlier, change) in enumerate(changes if sides.removed or sides.added else ()):
                     if not _overlap(change.sides, sides):
@@ -153,7 +153,7 @@ def _is_iteration(commit: Commit, earlier: Commit) -> bool:
     return commit.branch == earlier.branch and commit.has_author_of(earlier)
 
 
-def _overlap(earlier: Hunk, later: Hunk) -> bool:
+def _overlap(earlier: Sides, later: Sides) -> bool:
     return not (earlier.added.isdisjoint(later.removed) and earlier.removed.isdisjoint(later.added))
 
 

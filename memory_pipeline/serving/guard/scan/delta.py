@@ -20,7 +20,9 @@ def weight(keys: Keys) -> int:
 
 
 @dataclass(frozen=True, slots=True)
-class Hunk:
+class Sides:
+    """What a hunk, or a whole change, took out and put in."""
+
     removed: Keys
     added: Keys
 
@@ -29,9 +31,9 @@ class Hunk:
         return weight(self.removed) + weight(self.added)
 
 
-def union(hunks: Iterable[Hunk]) -> Hunk:
+def union(hunks: Iterable[Sides]) -> Sides:
     listed = list(hunks)
-    return Hunk(frozenset().union(*(h.removed for h in listed)), frozenset().union(*(h.added for h in listed)))
+    return Sides(frozenset().union(*(h.removed for h in listed)), frozenset().union(*(h.added for h in listed)))
 
 
 class Delta:
@@ -45,29 +47,29 @@ class Delta:
         return squashed(self.patch.body)
 
     @cached_property
-    def sides(self) -> Hunk:
+    def sides(self) -> Sides:
         return net(_REMOVED.findall(self._body), _ADDED.findall(self._body))
 
     @cached_property
-    def hunks(self) -> list[Hunk]:
+    def hunks(self) -> list[Sides]:
         """Those that do more than lay the same text out anew."""
         found = []
         for text in self._body.split(b"\n@@")[1:]:
             removed, added = _REMOVED.findall(text), _ADDED.findall(text)
             if not is_rewrapped(removed, added):
-                hunk = Hunk(self.sides.removed.intersection(removed), self.sides.added.intersection(added))
+                hunk = Sides(self.sides.removed.intersection(removed), self.sides.added.intersection(added))
                 if hunk.removed or hunk.added:
                     found.append(hunk)
         return found
 
 
-def net(old: list[bytes], new: list[bytes]) -> Hunk:
+def net(old: list[bytes], new: list[bytes]) -> Sides:
     """The keys of which `new` has fewer than `old`, and more, leaving out lines of mere punctuation."""
     before, after = Counter(old), Counter(new)
     fewer, more = before.keys() - after.keys(), after.keys() - before.keys()
     for key in [key for key in before.keys() & after.keys() if before[key] != after[key]]:
         (fewer if before[key] > after[key] else more).add(key)
-    return Hunk(*(frozenset([key for key in keys if key.strip(PUNCTUATION)]) for keys in (fewer, more)))
+    return Sides(*(frozenset([key for key in keys if key.strip(PUNCTUATION)]) for keys in (fewer, more)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,7 +82,7 @@ class Undoing:
     """Whether some line was put back in the very place of the one that had replaced it."""
     share: float
     """How much of the earlier change to the file this is."""
-    around: Hunk
+    around: Sides
     """What else the later change did in those places."""
 
     @property
@@ -92,10 +94,10 @@ class Undoing:
         return self.share >= _NEARLY_ALL
 
 
-def undoing(earlier: Delta, later: Hunk, later_hunks: list[Hunk]) -> Undoing | None:
+def undoing(earlier: Delta, later: Sides, later_hunks: list[Sides]) -> Undoing | None:
     """The hunks of `earlier` that the later change takes back whole."""
     undone = [
-        Hunk(gone, back)
+        Sides(gone, back)
         for hunk in earlier.hunks
         if weight(gone := hunk.added & later.removed) >= _NEARLY_ALL * weight(hunk.added)
         and weight(back := hunk.removed & later.added) >= _NEARLY_ALL * weight(hunk.removed)
@@ -113,5 +115,5 @@ def undoing(earlier: Delta, later: Hunk, later_hunks: list[Hunk]) -> Undoing | N
         restored,
         any(place.removed & swaps.removed and place.added & swaps.added for place in later_hunks),
         share,
-        Hunk(touched.removed - whole.added, touched.added - whole.removed),
+        Sides(touched.removed - whole.added, touched.added - whole.removed),
     )

@@ -3,7 +3,7 @@
 import re
 
 from memory_pipeline.serving.guard.scan.candidates import Candidate
-from memory_pipeline.serving.guard.scan.delta import Hunk, Keys, Undoing, union, weight
+from memory_pipeline.serving.guard.scan.delta import Keys, Sides, Undoing, union, weight
 
 _IMPORT = re.compile(rb"(?:import|from[\w.]+import|use[\w:]+::|#include|using|require)|\w*\"[\w.@/-]+\"$")
 _GRAM = 5
@@ -25,7 +25,7 @@ def is_undoing(candidate: Candidate) -> bool:
     return judge(candidate, _other_work(candidate, found.around), _other_work(candidate, _sides(candidate)))
 
 
-def _is_reversal(candidate: Candidate, nearby: Hunk, in_file: Hunk) -> bool:
+def _is_reversal(candidate: Candidate, nearby: Sides, in_file: Sides) -> bool:
     """Old lines are back in the place of new ones, which seldom happens by chance outside a wider rewrite."""
     found = candidate.undoing
     stands_out = nearby.weight <= found.size
@@ -34,7 +34,7 @@ def _is_reversal(candidate: Candidate, nearby: Hunk, in_file: Hunk) -> bool:
     return found.is_whole or (stands_out and (found.share >= 0.25 or weight(in_file.removed) <= found.size))
 
 
-def _is_whole_undoing(candidate: Candidate, nearby: Hunk, in_file: Hunk) -> bool:
+def _is_whole_undoing(candidate: Candidate, nearby: Sides, in_file: Sides) -> bool:
     """All of an addition is gone, or all of a deletion is back, and not as part of reworking the code around it."""
     found = candidate.undoing
     if found.restored:
@@ -44,7 +44,7 @@ def _is_whole_undoing(candidate: Candidate, nearby: Hunk, in_file: Hunk) -> bool
     return not nearby.added or not (candidate.is_own_change or in_file.removed)
 
 
-def _is_partial_undoing(candidate: Candidate, nearby: Hunk, in_file: Hunk) -> bool:
+def _is_partial_undoing(candidate: Candidate, nearby: Sides, in_file: Sides) -> bool:
     """The weakest sign, which tells only where little else in the file gives way."""
     found = candidate.undoing
     if candidate.is_own_change:
@@ -58,14 +58,14 @@ def _is_all_it_does(candidate: Candidate) -> bool:
     return _sides(candidate).weight == candidate.undoing.size
 
 
-def _sides(candidate: Candidate) -> Hunk:
+def _sides(candidate: Candidate) -> Sides:
     return union(delta.sides for delta in candidate.whole_commit if delta.patch is candidate.patch)
 
 
-def _other_work(candidate: Candidate, lines: Hunk) -> Hunk:
+def _other_work(candidate: Candidate, lines: Sides) -> Sides:
     """Those of the commit's lines that undo no recent change."""
     recent = union(delta.sides for delta in candidate.recent if delta.patch.old_blob)
-    return Hunk(lines.removed - recent.added, lines.added - recent.removed)
+    return Sides(lines.removed - recent.added, lines.added - recent.removed)
 
 
 def _drops_new_file(candidate: Candidate) -> bool:
@@ -78,7 +78,7 @@ def _moved(candidate: Candidate) -> bool:
     """Whether the lines went to another file of the same commit, or came from one."""
     found = candidate.undoing
     elsewhere = union(
-        Hunk(found.restored & delta.sides.removed, found.removed & delta.sides.added)
+        Sides(found.restored & delta.sides.removed, found.removed & delta.sides.added)
         for delta in candidate.whole_commit
         if delta.patch is not candidate.patch
     )
