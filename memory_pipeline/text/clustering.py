@@ -11,8 +11,8 @@ from memory_pipeline.text.encoder import Vectors
 _ONE_CELL = 1500
 _ITEMS_PER_CELL = 120
 _CELLS_PER_ITEM = 3
-# Up to here, comparing an item with every centre is quicker than searching a graph of them.
-_EXACT_CENTRES = 2000
+# A graph of the centres misses some neighbours, and saves little time until there are many thousands.
+_EXACT_CENTRES = 5000
 
 MayJoin = Callable[[list[int], list[int]], bool]
 
