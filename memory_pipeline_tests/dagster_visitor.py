@@ -36,7 +36,7 @@ def visit(page):
     page.context.on("request", lambda request: asked.append(request.url))
     page.on("websocket", lambda opened: asked.append(opened.url))
     wait_for(lambda: "LaunchRunSuccess" in graphql(LAUNCH))
-    for path, text in (("asset-groups", "shards"), ("runs", "mine"), ("deployment/locations", "memory-pipeline")):
+    for path, text in (("asset-groups", "mining"), ("runs", "mine"), ("deployment/locations", "memory-pipeline")):
         page.goto(f"http://{ORIGIN}/{path}")
         page.get_by_text(text).first.wait_for(state="attached")
     status = "{runsOrError {... on Runs {results {status}}}}"

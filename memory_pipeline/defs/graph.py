@@ -16,6 +16,9 @@ from memory_pipeline.operations.checks import checks_on
 from memory_pipeline.text.ids import content_id
 
 JOB = "mine"
+mine = dg.define_asset_job(
+    JOB, description="The whole graph. Options for one run: `resources: {run: {config: {max_cost: 1}}}`"
+)
 _GROUPS = {"inputs": inputs, "mining": mining, "memories": memories, "outputs": outputs}
 
 
@@ -25,7 +28,7 @@ def definitions(run: object, **automation: Any) -> dg.Definitions:
     return dg.Definitions(
         assets=[*(source.replace_attributes(group_name="sources") for source in sources), *stages().values()],
         asset_checks=[_checks(asset) for asset in stages().values() if tables.filled_by(*asset.specs)],
-        jobs=[dg.define_asset_job(JOB, description="The whole graph. The Launchpad takes options for one run.")],
+        jobs=[mine],
         resources={"run": run},
         # One process: the steps share the warehouse's one writer, and a process for each costs more than its work.
         executor=dg.in_process_executor,

@@ -5,12 +5,13 @@ import shutil
 import sqlite3
 import time
 from collections.abc import Mapping
+from pathlib import Path
 
 import dagster as dg
 import psutil
 
-from memory_pipeline.defs.home import prepare_home, write_configuration
 from memory_pipeline.errors import causes
+from memory_pipeline.files import bundled, write_whole
 from memory_pipeline.project import Project
 
 COMMAND_LINE = {"started_by": "command line"}
@@ -19,6 +20,18 @@ _UNFINISHED = [dg.DagsterRunStatus[name] for name in ("NOT_STARTED", "STARTING",
 _SECONDS_TO_START = 180
 _STORES = ("history", "schedules")
 _DAMAGED = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR}
+
+
+def prepare_home(project: Project) -> Path:
+    project.create_state()
+    write_configuration(project.dagster_home)
+    return project.dagster_home
+
+
+def write_configuration(home: Path) -> None:
+    home.mkdir(exist_ok=True, mode=0o700)
+    for name in ("dagster.yaml", "workspace.yaml"):
+        write_whole(home / name, bundled(name).read_bytes())
 
 
 def open_history(project: Project) -> dg.DagsterInstance:
@@ -85,6 +98,7 @@ def observe_sources(instance: dg.DagsterInstance, stamps: Mapping[str, str]) -> 
     """Records the sources that have changed, which makes the assets that read them unsynced."""
     for name, stamp in stamps.items():
         tags = {"dagster/data_version": stamp, "dagster/data_version_is_user_provided": "true"}
-        last = instance.fetch_observations(dg.AssetKey(name), limit=1).records
-        if not any(record.asset_observation and record.asset_observation.tags == tags for record in last):
-            instance.report_runless_asset_event(dg.AssetObservation(name, tags=tags))
+        last = instance.get_latest_materialization_event(dg.AssetKey(name))
+        if not (last and last.asset_materialization and last.asset_materialization.tags == tags):
+            # Not an observation: of an asset that it cannot observe itself, Dagster's sync status ignores those.
+            instance.report_runless_asset_event(dg.AssetMaterialization(name, tags=tags))

@@ -1,33 +1,41 @@
 """Starts Dagster's web server and daemon for a project, and leaves no process behind when they stop."""
 
+import json
 import os
 import signal
 import socket
 import subprocess
 import sysconfig
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager, suppress
+from http.client import HTTPConnection
 
 import psutil
 from filelock import FileLock, Timeout
 
-from memory_pipeline.defs.home import prepare_home
+from memory_pipeline.defs import history
 from memory_pipeline.errors import UserError
+from memory_pipeline.files import private_files
+from memory_pipeline.operations.freshness import source_stamps
 from memory_pipeline.project import Project
 from memory_pipeline.settings import load_settings
+from memory_pipeline.store.warehouse import locked
 
 _HOST = "127.0.0.1"
 _GRACE_SECONDS = 5
+_SECONDS_BETWEEN_LOOKS = 60
 
 
 def serve_ui(project: Project, port: int, on_ready: Callable[[str], None]) -> None:
     """Serves until stopped. Runs the schedule meanwhile, unless its service does so already."""
     _prepare(project)
+    shown = load_settings(project).schedule
     if _listening(port):
         raise UserError(f"Port {port} is in use. Choose another with --port.")
     with ExitStack() as stack:
         stack.enter_context(_until_stopped())
+        stack.callback(_update_history, project)
         server = stack.enter_context(_dagster(project, "dagster-webserver", "--host", _HOST, "--port", str(port)))
         while server.poll() is None and not _listening(port):
             time.sleep(0.1)
@@ -35,25 +43,43 @@ def serve_ui(project: Project, port: int, on_ready: Callable[[str], None]) -> No
             on_ready(f"http://{_HOST}:{port}")
             with suppress(Timeout):
                 stack.enter_context(_daemon(project, wait=False))
-        _supervise(project, server)
+        for _ in _while_running(project, server):
+            with suppress(UserError, OSError):  # A run reports a bad setting, or a source that is out of reach.
+                settings = load_settings(project)
+                if settings.schedule != shown:
+                    _reload_definitions(port)  # The daemon does so by itself, every minute.
+                    shown = settings.schedule
+                _update_history(project, source_stamps(project, settings))
 
 
 def serve_schedule(project: Project) -> None:
     _prepare(project)
     with _until_stopped(), _daemon(project, wait=True) as daemon:
-        _supervise(project, daemon)
+        for _ in _while_running(project, daemon):
+            _update_history(project)
 
 
 def _prepare(project: Project) -> None:
     load_settings(project)
-    home = prepare_home(project)
+    home = history.prepare_home(project)
     if not (home / "schedules").exists():
         # Two servers that create the history's tables at once trip over each other.
-        from memory_pipeline.defs.history import open_history
-        from memory_pipeline.store.warehouse import locked
-
         with locked(project):
-            open_history(project).dispose()
+            history.open_history(project).dispose()
+
+
+def _update_history(project: Project, sources: Mapping[str, str] | None = None) -> None:
+    """Left to the run in progress, if there is one."""
+    with suppress(UserError), private_files(), locked(project, wait=False), history.open_history(project) as instance:
+        history.close_dead_runs(instance)
+        history.observe_sources(instance, sources or {})
+
+
+def _reload_definitions(port: int) -> None:
+    request = json.dumps({"query": "mutation {reloadWorkspace {__typename}}"})
+    with closing(HTTPConnection(_HOST, port, timeout=_SECONDS_BETWEEN_LOOKS)) as server:
+        server.request("POST", "/graphql", request, {"Content-Type": "application/json"})
+        server.getresponse()
 
 
 @contextmanager
@@ -85,8 +111,11 @@ def _dagster(project: Project, program: str, *arguments: str) -> Iterator[psutil
         _stop(process)
 
 
-def _supervise(project: Project, process: psutil.Popen) -> None:
-    process.wait()
+def _while_running(project: Project, process: psutil.Popen) -> Iterator[None]:
+    """Yields now, and then once a minute."""
+    while process.is_running():
+        yield
+        psutil.wait_procs([process], timeout=_SECONDS_BETWEEN_LOOKS)
     raise UserError(f"Dagster stopped by itself. Its log is {project.dagster_home / 'servers.log'}.")
 
 

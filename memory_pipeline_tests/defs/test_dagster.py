@@ -14,7 +14,7 @@ import pytest
 from memory_pipeline.defs.service import unit_for
 from memory_pipeline.operations.demo import lay_out
 from memory_pipeline.project import Project
-from memory_pipeline_tests.support import COMMAND, cli, cli_json
+from memory_pipeline_tests.support import COMMAND, cli, cli_json, commit
 
 
 @pytest.fixture
@@ -48,7 +48,7 @@ def eventually(condition, seconds=240):
     return result
 
 
-def test_the_ui_shows_the_command_lines_run_and_re_materialises_one_asset(team):
+def test_the_ui_shows_the_command_lines_run_and_carries_a_change_down_the_graph(team):
     cli(team, "run")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
@@ -75,12 +75,17 @@ def test_the_ui_shows_the_command_lines_run_and_re_materialises_one_asset(team):
         labels = {entry["label"] for entry in shards["assetMaterializations"][0]["metadataEntries"]}
         assert labels >= {"dagster/row_count", "preview"}
         assert shards["staleStatus"] == "FRESH"
+        commit(team.root, {"AGENTS.md": "- Never push to main.\n"})
+        cli(team, "settings", "schedule", "15 3 * * *")
+        eventually(lambda: assets()["known_memories"]["staleStatus"] == "STALE")
+        schedules = "{repositoriesOrError {... on RepositoryConnection {nodes {schedules {cronSchedule}}}}}"
+        eventually(lambda: "15 3 * * *" in str(graphql(schedules)))
         graphql(
             """mutation {launchRun(executionParams: {selector: {repositoryLocationName: "memory-pipeline",
-               repositoryName: "__repository__", jobName: "mine", assetSelection: [{path: ["pitfalls"]}]}})
+               repositoryName: "__repository__", jobName: "mine", assetSelection: [{path: ["known_memories"]}]}})
                {__typename}}"""
         )
-        eventually(lambda: assets()["shards"]["staleStatus"] == "STALE")
+        eventually(lambda: len(assets()["report"]["assetMaterializations"]) == 2)
 
 
 def test_a_real_tick_of_the_daemon_mines_with_the_saved_settings(team):
