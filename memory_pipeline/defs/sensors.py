@@ -1,5 +1,8 @@
 """Carries a change made in the UI down the graph."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import dagster as dg
 
 from memory_pipeline.defs.graph import mine, stages
@@ -15,7 +18,8 @@ from memory_pipeline.defs.graph import mine, stages
 def catch_up(context: dg.RunStatusSensorContext) -> dg.RunRequest | dg.SkipReason:
     """Dagster calls only the next asset unsynced, so "Materialize unsynced" alone would take a click for each level."""
     ran = context.dagster_run.asset_selection or set()
-    options = context.dagster_run.run_config.get("resources", {}).get("run", {}).get("config", {})
+    config: Mapping[str, Any] = context.dagster_run.run_config
+    options = config.get("resources", {}).get("run", {}).get("config", {})
     if any(value is not None for value in options.values()):
         return dg.SkipReason("That run had options of its own, such as a cost cap, which a second run would not keep.")
     changed = {key for key in ran if _has_changed(context.instance, key)}
