@@ -22,7 +22,7 @@ from pathlib import Path
 
 from memory_pipeline.project import Project
 from memory_pipeline.store import warehouse
-from memory_pipeline.store.schema import all_tables
+from memory_pipeline.store.tables import all_tables
 
 # These hold the clock, or more the longer a state lives.
 BOOKKEEPING = ("embeddings", "history_scans")

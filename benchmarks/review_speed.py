@@ -21,7 +21,7 @@ import psutil
 
 from memory_pipeline.project import Project
 from memory_pipeline.store import warehouse
-from memory_pipeline.store.schema import all_tables
+from memory_pipeline.store.tables import all_tables
 
 IDS = ("session_id", "parent_session_id", "witness_id", "shard_id", "memory_id")
 

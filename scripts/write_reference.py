@@ -5,7 +5,7 @@ from pathlib import Path
 import typer
 
 from memory_pipeline.cli.main import app
-from memory_pipeline.store.schema import all_tables
+from memory_pipeline.store.tables import all_tables
 from memory_pipeline.store.views import VIEWS
 
 DOCS = Path(__file__).parent.parent / "docs"

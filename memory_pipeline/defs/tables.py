@@ -5,7 +5,8 @@ from typing import Any
 import dagster as dg
 
 from memory_pipeline.store.database import Database
-from memory_pipeline.store.schema import Table, all_tables
+from memory_pipeline.store.schema import Table
+from memory_pipeline.store.tables import all_tables
 from memory_pipeline.text.ids import content_id
 
 _PREVIEW_ROWS = 5

@@ -6,10 +6,10 @@ from memory_pipeline.memories.ledger import Entry
 from memory_pipeline.repo.history import History
 from memory_pipeline.repo.instruction_files import NOT_TEXT, InstructionFile, instruction_files
 from memory_pipeline.stage import Outcome, StageContext
-from memory_pipeline.store.forgotten import load_forgotten
 from memory_pipeline.store.tables.curation import KnownMemory
 from memory_pipeline.text.ids import content_id
 from memory_pipeline.text.markdown import statements
+from memory_pipeline.transcripts.forgotten import load_forgotten
 from memory_pipeline.transcripts.redaction import redact
 
 

@@ -21,8 +21,8 @@ from memory_pipeline.memories.ledger_stamp import TALLY, USUAL_DEFAULT_BRANCHES
 from memory_pipeline.project import Project
 from memory_pipeline.repo.blobs import read_blobs
 from memory_pipeline.repo.git import git
-from memory_pipeline.store.forgotten import load_forgotten
 from memory_pipeline.store.tables.memories import Kind
+from memory_pipeline.transcripts.forgotten import load_forgotten
 from memory_pipeline.transcripts.redaction import redact
 
 FORMAT = 1

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 from memory_pipeline.errors import UserError
 from memory_pipeline.store.database import Database, sql_string
-from memory_pipeline.store.schema import Table, all_tables
+from memory_pipeline.store.schema import Table
+from memory_pipeline.store.tables import all_tables
 from memory_pipeline.store.views import VIEWS, View
 
 

@@ -1,7 +1,5 @@
 """Turns a row type into a table: its docstring is the grain, and each field's annotation describes a column."""
 
-import importlib
-import pkgutil
 import types
 import typing
 from collections.abc import Callable
@@ -11,8 +9,6 @@ from functools import cached_property
 from typing import Any, Literal, TypeVar
 
 import msgspec
-
-from memory_pipeline.store import tables
 
 _SQL_TYPES = {str: "VARCHAR", int: "BIGINT", float: "DOUBLE", bool: "BOOLEAN", datetime: "TIMESTAMP", bytes: "BLOB"}
 
@@ -69,12 +65,6 @@ def table(name: str, *key: str, public: bool = False) -> Callable[[type[RowT]], 
         return row_type
 
     return declare
-
-
-def all_tables() -> dict[str, Table]:
-    for module in pkgutil.iter_modules(tables.__path__):
-        importlib.import_module(f"{tables.__name__}.{module.name}")
-    return {declared.name: declared for declared in sorted(TABLE_OF.values(), key=lambda declared: declared.name)}
 
 
 def _sql_type(kind: Any) -> str:

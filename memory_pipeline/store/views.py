@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, replace
 
-from memory_pipeline.store.schema import Column, all_tables
+from memory_pipeline.store.schema import Column
+from memory_pipeline.store.tables import all_tables
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,6 @@ from memory_pipeline.errors import UserError
 from memory_pipeline.repo.tree import tracked_tree
 from memory_pipeline.stage import Outcome, StageContext
 from memory_pipeline.store.database import Database
-from memory_pipeline.store.forgotten import Forgotten, load_forgotten, save_forgotten
 from memory_pipeline.store.tables.transcripts import Transcript
 from memory_pipeline.text.phrasing import counted
 from memory_pipeline.transcripts.archive import storing as archive
@@ -16,6 +15,7 @@ from memory_pipeline.transcripts.finding.claims import Claim, doubt_notes, uncon
 from memory_pipeline.transcripts.finding.discovery import find_sources, given_paths, places_searched
 from memory_pipeline.transcripts.finding.remote import is_url
 from memory_pipeline.transcripts.finding.scope import Scope, Standing
+from memory_pipeline.transcripts.forgotten import Forgotten, load_forgotten, save_forgotten
 from memory_pipeline.transcripts.paths import answers
 from memory_pipeline.transcripts.reading.forgotten_copies import note_unseen
 from memory_pipeline.transcripts.reading.transcript import Reading, Rules, fingerprint, without_copies

@@ -20,7 +20,7 @@ from memory_pipeline.settings import load_settings, save_setting
 from memory_pipeline.stage import StageContext
 from memory_pipeline.store import warehouse
 from memory_pipeline.store.database import Database
-from memory_pipeline.store.schema import all_tables
+from memory_pipeline.store.tables import all_tables
 from memory_pipeline_tests.support import query, run_assets, run_stages
 
 SPECS = {spec.key.to_user_string(): spec for asset in graph.stages().values() for spec in asset.specs}

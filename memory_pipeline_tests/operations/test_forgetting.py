@@ -13,8 +13,8 @@ from memory_pipeline.operations import decisions
 from memory_pipeline.operations.forgetting.forget import forget
 from memory_pipeline.serving import hook_log
 from memory_pipeline.settings import save_setting
-from memory_pipeline.store.forgotten import Forgotten, ForgottenText
 from memory_pipeline.text.ids import content_id
+from memory_pipeline.transcripts.forgotten import Forgotten, ForgottenText
 from memory_pipeline_tests.hook_client import Agent
 from memory_pipeline_tests.made_up_sessions import ClaudeSession
 from memory_pipeline_tests.scripted_model import MODEL, Server

@@ -10,7 +10,7 @@ import pytest
 import memory_pipeline
 from memory_pipeline.errors import UserError
 from memory_pipeline.store import migrations, warehouse
-from memory_pipeline.store.schema import all_tables
+from memory_pipeline.store.tables import all_tables
 from memory_pipeline.store.tables.memories import Shard
 from memory_pipeline.store.views import VIEWS
 from memory_pipeline_tests.made_up_sessions import ClaudeSession

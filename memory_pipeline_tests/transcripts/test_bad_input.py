@@ -9,9 +9,9 @@ import pytest
 import zstandard
 
 from memory_pipeline.repo.tree import Tree
-from memory_pipeline.store.forgotten import Forgotten
 from memory_pipeline.transcripts import limits
 from memory_pipeline.transcripts.finding.scope import Scope
+from memory_pipeline.transcripts.forgotten import Forgotten
 from memory_pipeline.transcripts.reading.transcript import Rules, read_source
 from memory_pipeline.transcripts.source import LocalFile, Source
 from memory_pipeline_tests.made_up_sessions import ClaudeSession

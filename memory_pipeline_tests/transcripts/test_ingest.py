@@ -6,9 +6,9 @@ import pytest
 
 from memory_pipeline.errors import UserError
 from memory_pipeline.store import warehouse
-from memory_pipeline.store.forgotten import Forgotten, save_forgotten
 from memory_pipeline.transcripts import ingest
 from memory_pipeline.transcripts.archive import storing as archive
+from memory_pipeline.transcripts.forgotten import Forgotten, save_forgotten
 from memory_pipeline.transcripts.reading import transcript as reading
 from memory_pipeline.transcripts.reading import workers
 from memory_pipeline_tests.made_up_sessions import ClaudeSession

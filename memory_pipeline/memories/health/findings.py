@@ -14,11 +14,11 @@ from memory_pipeline.repo.listing import listed_tree
 from memory_pipeline.repo.references import prose_references, shell_references
 from memory_pipeline.repo.tree import ancestors
 from memory_pipeline.stage import Outcome, StageContext
-from memory_pipeline.store.forgotten import load_forgotten
 from memory_pipeline.store.tables.curation import HealthFinding, KnownMatch, KnownMemory, Reversal
 from memory_pipeline.text.phrasing import counted
 from memory_pipeline.text.polarity import DIRECTIVE
 from memory_pipeline.text.words import cut_middle
+from memory_pipeline.transcripts.forgotten import load_forgotten
 from memory_pipeline.transcripts.redaction import redact
 
 _IGNORED_IN = 2

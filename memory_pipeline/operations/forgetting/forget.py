@@ -22,8 +22,8 @@ from memory_pipeline.settings import load_settings
 from memory_pipeline.stage import Runner, StageContext
 from memory_pipeline.store import warehouse
 from memory_pipeline.store.database import sql_string
-from memory_pipeline.store.forgotten import MARK, Forgotten, load_forgotten, save_forgotten
 from memory_pipeline.text.phrasing import counted
+from memory_pipeline.transcripts.forgotten import MARK, Forgotten, load_forgotten, save_forgotten
 from memory_pipeline.transcripts.reading.forgotten_copies import note_sessions
 
 SHORTEST_TEXT, LONGEST_TEXT = 4, 10_000

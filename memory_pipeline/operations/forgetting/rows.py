@@ -6,9 +6,10 @@ from collections.abc import Callable, Collection, Sequence
 from memory_pipeline.errors import UserError
 from memory_pipeline.models.call_log import forget_sessions
 from memory_pipeline.store.database import Database
-from memory_pipeline.store.forgotten import MARK, Forgotten
-from memory_pipeline.store.schema import Table, all_tables
+from memory_pipeline.store.schema import Table
+from memory_pipeline.store.tables import all_tables
 from memory_pipeline.store.tables.sessions import Message, Session, ToolCall
+from memory_pipeline.transcripts.forgotten import MARK, Forgotten
 
 Scrub = Callable[[str], str]
 

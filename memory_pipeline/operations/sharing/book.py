@@ -8,9 +8,9 @@ import msgspec
 from memory_pipeline.errors import UserError
 from memory_pipeline.files import write_whole
 from memory_pipeline.project import Project
-from memory_pipeline.store.forgotten import Forgotten
 from memory_pipeline.transcripts.finding.claims import Claim
 from memory_pipeline.transcripts.finding.exported import export_name
+from memory_pipeline.transcripts.forgotten import Forgotten
 
 _SHORTEST_ID = 8
 

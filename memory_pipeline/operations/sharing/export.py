@@ -13,11 +13,11 @@ from memory_pipeline.operations.sharing.withdrawing import withdraw_everywhere
 from memory_pipeline.project import Project
 from memory_pipeline.settings import Settings
 from memory_pipeline.stage import Progress, no_progress
-from memory_pipeline.store.forgotten import load_forgotten
 from memory_pipeline.text.phrasing import counted
 from memory_pipeline.transcripts.finding import claims
 from memory_pipeline.transcripts.finding.remote import anchored
 from memory_pipeline.transcripts.finding.scope import is_under
+from memory_pipeline.transcripts.forgotten import load_forgotten
 
 
 @dataclass

@@ -16,13 +16,13 @@ from memory_pipeline.operations.sharing.book import Book, Copy, Kinship, Transcr
 from memory_pipeline.project import Project
 from memory_pipeline.repo.git import git, is_tracked
 from memory_pipeline.repo.tree import Tree, tracked_tree
-from memory_pipeline.store.forgotten import Forgotten
 from memory_pipeline.store.tables.sessions import Message, ToolCall
 from memory_pipeline.text.ids import content_id
 from memory_pipeline.text.words import shortened
 from memory_pipeline.transcripts.finding.claims import Claim
 from memory_pipeline.transcripts.finding.discovery import own_sources
 from memory_pipeline.transcripts.finding.scope import Scope, Standing
+from memory_pipeline.transcripts.forgotten import Forgotten
 from memory_pipeline.transcripts.paths import account
 from memory_pipeline.transcripts.readers.neutral import FORMAT, Line
 from memory_pipeline.transcripts.reading.transcript import Rules, SessionRows, fingerprint

@@ -13,9 +13,9 @@ from memory_pipeline.errors import UserError
 from memory_pipeline.operations.sharing.book import Book, Exported, Outlet, load_book, save_book
 from memory_pipeline.operations.sharing.destination import Destination, is_absent
 from memory_pipeline.project import Project
-from memory_pipeline.store.forgotten import Forgotten, load_forgotten
 from memory_pipeline.text.phrasing import counted
 from memory_pipeline.transcripts.finding.exported import export_name
+from memory_pipeline.transcripts.forgotten import Forgotten, load_forgotten
 from memory_pipeline.transcripts.readers.neutral import Line
 
 

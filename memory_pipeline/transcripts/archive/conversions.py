@@ -7,11 +7,10 @@ from collections import Counter
 
 from memory_pipeline.store.database import Database
 from memory_pipeline.store.tables.sessions import Event, Message
+from memory_pipeline.transcripts.readers.codex import IMPORTED
 
 History = dict[str, Event]
 """A session's events, by the key that their copies have in common."""
-IMPORTED = "<EXTERNAL SESSION IMPORTED>"
-"""Codex's note below a conversation that it has imported."""
 _PAIRS = r"""
     WITH origins AS (
         SELECT session_id, note IS NOT NULL AS told, CASE WHEN told THEN session_id ELSE agent END AS origin

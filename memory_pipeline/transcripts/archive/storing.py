@@ -7,7 +7,6 @@ import msgspec
 
 from memory_pipeline.settings import Settings
 from memory_pipeline.store.database import Database
-from memory_pipeline.store.forgotten import Forgotten
 from memory_pipeline.store.tables.sessions import AMONG, Message, Session, ToolCall
 from memory_pipeline.store.tables.transcripts import SessionAuthor, SessionCopy
 from memory_pipeline.text.ids import content_id
@@ -18,6 +17,7 @@ from memory_pipeline.transcripts.archive.relays import mark_relayed
 from memory_pipeline.transcripts.archive.rewrites import keep_archived
 from memory_pipeline.transcripts.archive.templates import mark_scripted, unmark_scripted
 from memory_pipeline.transcripts.finding.exported import name_in
+from memory_pipeline.transcripts.forgotten import Forgotten
 from memory_pipeline.transcripts.paths import account
 from memory_pipeline.transcripts.reading.transcript import RULES_VERSION, Reading, SessionRows
 from memory_pipeline.transcripts.redaction import redact

@@ -6,7 +6,6 @@ from typing import Any
 import msgspec
 
 from memory_pipeline.store.tables.sessions import Message
-from memory_pipeline.transcripts.archive.conversions import IMPORTED
 from memory_pipeline.transcripts.content import Content, parsed
 from memory_pipeline.transcripts.readers.codex_calls import Calls
 from memory_pipeline.transcripts.recording import typed_text as prompts
@@ -20,6 +19,8 @@ _BOOKKEEPING = frozenset(
     "inter_agent_communication inter_agent_communication_metadata image_generation_call state".split()
 )
 _CALL_ENDS = ("exec_command_end", "patch_apply_end", "mcp_tool_call_end")
+IMPORTED = "<EXTERNAL SESSION IMPORTED>"
+"""Codex's note below a conversation that it has imported."""
 _IMPORTED_TURN = "external-import"
 # An import writes the other agent's calls and their output into its replies.
 _IMPORTED_CALL = re.compile(r"^\[(external_agent_tool_(?:call|result))\b.*?(?:^\[/\1\]|\Z)", re.M | re.S)

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
 from memory_pipeline.store.database import Database
-from memory_pipeline.store.forgotten import Forgotten
 from memory_pipeline.store.tables.sessions import AMONG, Event, Message, ToolCall
 from memory_pipeline.text.folding import letters
+from memory_pipeline.transcripts.forgotten import Forgotten
 from memory_pipeline.transcripts.recording.session import DERIVED
 
 _UNIQUE_ID = 16

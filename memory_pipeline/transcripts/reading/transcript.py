@@ -9,7 +9,6 @@ import msgspec
 
 from memory_pipeline import secret_patterns
 from memory_pipeline.code_version import code_version
-from memory_pipeline.store.forgotten import Forgotten
 from memory_pipeline.store.tables.sessions import Event, Message, Session, ToolCall
 from memory_pipeline.store.tables.transcripts import PathLookup, SessionAuthor, SessionCopy, TokenUsage, Transcript
 from memory_pipeline.text.ids import content_id
@@ -17,6 +16,7 @@ from memory_pipeline.transcripts import limits, readers
 from memory_pipeline.transcripts.content import Content
 from memory_pipeline.transcripts.finding.claims import Claim
 from memory_pipeline.transcripts.finding.scope import Scope, Standing
+from memory_pipeline.transcripts.forgotten import Forgotten
 from memory_pipeline.transcripts.paths import account, answers, likely_folder
 from memory_pipeline.transcripts.reading.forgotten_copies import without_forgotten
 from memory_pipeline.transcripts.reading.placing import may_belong, place
