@@ -90,8 +90,8 @@ def _execute(run: ActiveRun, selection: frozenset[str], instance: dg.DagsterInst
     except BaseException as error:
         if any(isinstance(cause, dg.DagsterExecutionInterruptedError) for cause in causes(error)):
             raise KeyboardInterrupt from error
-        if isinstance(error, dg.Failure) and isinstance(error.__cause__, UserError):
-            raise error.__cause__ from None
+        if isinstance(error, dg.Failure) and isinstance(fault := error.__cause__, UserError):
+            raise fault from fault.__cause__  # The command line looks among the causes for a full disk.
         if isinstance(error, dg.DagsterError):
             raise_for_failed_checks(run.context.db)
         raise
