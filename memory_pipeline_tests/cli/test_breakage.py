@@ -248,6 +248,7 @@ def test_no_planted_secret_reaches_any_file_that_we_write(project, home, tmp_pat
     printed.append(cli(project, "apply").stdout)
     cli(project, "run", "--model", "exchange")
     cli(project, "requests", "export", out / "requests.jsonl")
+    cli(project, "export", "--confirm", project.root)
     printed.append(cli(project, "export", out / "shared", "--yes").stdout)
 
     written = [path for top in (project.state, project.root, out) for path in top.rglob("*") if path.is_file()]
