@@ -6,14 +6,14 @@ from memory_pipeline.errors import UserError
 from memory_pipeline.locations import run_git
 
 # A partial clone would otherwise go to the network for each object that it lacks.
-_OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_TERMINAL_PROMPT": "0"}
+OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_TERMINAL_PROMPT": "0"}
 
 
 def git_bytes(
     root: str | os.PathLike[str], *arguments: str, stdin: bytes = b"", check: bool = True, offline: bool = False
 ) -> bytes:
     """Git's output. With `check` off, a failed command gives whatever it printed, usually nothing."""
-    output, failure = run_git(root, *arguments, stdin=stdin, env=os.environ | _OFFLINE if offline else None)
+    output, failure = run_git(root, *arguments, stdin=stdin, env=os.environ | OFFLINE if offline else None)
     if check and failure is not None:
         raise UserError(f"`git {arguments[0]}` failed in {root}: {failure}")
     return output

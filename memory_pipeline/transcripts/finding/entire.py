@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import IO, NamedTuple
 
-from memory_pipeline.repo.blobs import blob_sizes, read_blobs
+from memory_pipeline.repo.blobs import blob_sizes, read_blobs, read_in_turn
 from memory_pipeline.repo.git import git_bytes
 from memory_pipeline.transcripts.content import parsed
 from memory_pipeline.transcripts.limits import MIB
@@ -32,10 +32,10 @@ class GitBlobs(NamedTuple):
     blobs: tuple[str, ...]
 
     def open(self) -> IO[bytes]:
-        pieces = read_blobs(self.repository, self.blobs, offline=True)
-        if not pieces.keys() >= set(self.blobs):
+        pieces = [read_in_turn(self.repository, blob) for blob in self.blobs]
+        if None in pieces:
             raise OSError("git could not give its content; `git fetch` may bring it")
-        return io.BytesIO(b"".join(pieces[blob] for blob in self.blobs))
+        return io.BytesIO(b"".join(filter(None, pieces)))
 
 
 def checkpoints(repository: str, tips: list[str]) -> list[Source]:

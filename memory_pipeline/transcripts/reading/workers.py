@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 
 from memory_pipeline.errors import UserError
+from memory_pipeline.repo.blobs import stop_kept_gits
 from memory_pipeline.transcripts.finding.remote import fetched_ahead
 from memory_pipeline.transcripts.limits import MIB
 from memory_pipeline.transcripts.reading.transcript import Reading, Rules, read_source
@@ -22,6 +23,13 @@ _rules_of_worker: list[Rules] = []
 
 def read_all(sources: Sequence[Source], rules: Rules, scheduler: str | None = None) -> Iterator[Reading]:
     """Readings in the order of `sources`."""
+    try:
+        yield from _readings(sources, rules, scheduler)
+    finally:
+        stop_kept_gits()
+
+
+def _readings(sources: Sequence[Source], rules: Rules, scheduler: str | None) -> Iterator[Reading]:
     if scheduler:
         from memory_pipeline.transcripts.reading.cluster import read_on_cluster
 
