@@ -1,102 +1,170 @@
-"""Trains the built-in classifier and prints its figures on unseen teams. docs/contributing.md says how to run it."""
+"""Fits the classifier's scorers on data/labels, and prints how each does on a team that it has not seen."""
 
 import argparse
-import tempfile
+import hashlib
+import json
+import os
+from collections import defaultdict
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
-from training.examples import DATA, MADE_UP, Corpus, Example, load_corpus
-from training.figures import print_figures, score
-from training.linear import fit_blend, fit_messages, fit_sentences
+from sklearn.feature_extraction import DictVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import average_precision_score, f1_score
 
-from memory_pipeline.models.classifier.model import (
-    ENCODED,
-    SHIPPED,
-    WEIGHTS_FILE,
-    Blend,
-    Classifier,
-    SpeakerModel,
-    expected_yield,
-    unit_signals,
-)
-from memory_pipeline.models.tiers import Speaker
+from memory_pipeline.miners import findings, turns
+from memory_pipeline.miners.human_corrections import CORRECTION_THRESHOLD, STANDS_AS_A_RULE
+from memory_pipeline.miners.pitfalls import episodes
+from memory_pipeline.miners.pitfalls.collecting import failures_in
+from memory_pipeline.miners.steps import Event, load_events
+from memory_pipeline.models.classifier import scorers
+from memory_pipeline.models.classifier.tidying import tidy
+from memory_pipeline.project import Project
+from memory_pipeline.store import warehouse
+from memory_pipeline.text.sentences import sentences
 
-# The share of the text that the screen passes on, for the teams that it was calibrated on.
-TEXT_SHARES: dict[Speaker, float] = {"human": 0.395, "agent": 0.26}
-
-
-def fit(corpus: Corpus, speaker: Speaker, fold: str | None, folder: Path, keep_encoder: bool) -> Classifier:
-    """An uncalibrated classifier that has seen nothing of `fold`."""
-    examples = [e for e in corpus.examples if e.passage.speaker == speaker and e.fold != fold]
-    allowed = corpus.common_grams(fold)
-    model = SpeakerModel(fit_sentences(examples, allowed), fit_messages(examples, allowed), {}, 0.0)
-    if speaker == "human":
-        model.blends[ENCODED] = Blend(0.0, {})
-        if not keep_encoder:
-            from training.tuning import tune_encoder
-
-            tune_encoder(examples, model.sentence, allowed, folder)
-    return Classifier(model, folder)
+DATA = Path(__file__).parent.parent / "data"
+MADE_UP = "made up"
+# A word enters a model only if so many teams use it, so the weights hold no one team's names.
+FEWEST_TEAMS = 3
+FREEDOM = {"lasting": 2.0, "correction": 2.0, "rule": 4.0, "finding": 3.0, "failure": 2.0}
+SMALLEST_WEIGHT = 0.02
 
 
-def calibrate(classifier: Classifier, examples: list[Example], text_share: float) -> None:
-    """Fits the blends and the threshold on signals that came from models which had not seen these examples."""
-    model = classifier.model
-    signals = [e.signals for e in examples]
-    model.blends["lasting"] = fit_blend(signals, [e.grade > 0 for e in examples], [*model.message, "sentence"])
-    if encoded := [e for e in examples if "encoder" in e.signals]:
-        names = [*model.message, "encoder", "encoder sentence"]
-        model.blends[ENCODED] = fit_blend([e.signals for e in encoded], [e.grade > 0 for e in encoded], names)
-    if "correction" in model.message:
-        model.blends["correction"] = fit_blend(signals, [e.correction for e in examples], list(model.message))
-    per_unit = [
-        row for e in examples for row in unit_signals(e.passage, e.units, e.unit_log_odds, classifier.scores(e.signals))
-    ]
-    carries = [place in e.carriers for e in examples for place in range(len(e.units))]
-    model.blends["unit"] = fit_blend(per_unit, carries, list(per_unit[0]))
-    yields = np.array([expected_yield(e.passage, classifier.scores(e.signals).p_lasting) for e in examples])
-    order = np.argsort(-yields)
-    sent = np.cumsum([len(examples[place].passage.sent) for place in order])
-    budget = text_share * sum(len(e.passage.text) for e in examples)
-    model.least_yield = round(float(yields[order[min(np.searchsorted(sent, budget), len(order) - 1)]]), 5)
+class Example(NamedTuple):
+    team: str
+    features: scorers.Features
+    grade: int
 
 
-def train(corpus: Corpus, folders: dict[str | None, Path], keep_encoders: bool) -> None:
-    """`folders` says where each team's held-out classifier goes, and under None the one that has seen every team."""
-    models: dict[str | None, dict[Speaker, SpeakerModel]] = {fold: {} for fold in folders}
-    for speaker, text_share in TEXT_SHARES.items():
-        classifiers = {fold: fit(corpus, speaker, fold, folder, keep_encoders) for fold, folder in folders.items()}
-        real = [e for e in corpus.examples if e.passage.speaker == speaker and e.team != MADE_UP and not e.machine]
-        for example in real:
-            example.signals, example.unit_log_odds = classifiers[example.fold].signals(example.passage, example.units)
-        for fold, classifier in classifiers.items():
-            calibrate(classifier, [e for e in real if e.fold != fold], text_share)
-            models[fold][speaker] = classifier.model
-        print_figures(f"{speaker.title()} messages", [score(classifiers[e.fold], e) for e in real if e.fold == e.team])
-    for fold, folder in folders.items():
-        (folder / WEIGHTS_FILE).write_bytes(msgspec.json.encode(models[fold]))
+def labels(team, name):
+    path = DATA / "labels" / team / f"{name}.jsonl"
+    return map(json.loads, path.read_text().splitlines() if path.exists() else ())
 
 
-def main() -> None:
+def message_examples(team, db):
+    sessions = load_events(db, db.column("SELECT session_id FROM sessions")).values()
+    turn_of = {turn.said[:2]: turn for events in sessions for turn in turns.turns_in(events)}
+    finding_of = {found[0][:2]: found for events in sessions for found in findings.findings_in(events)}
+    by_time = db.tuples("SELECT session_id, timestamp, message_id FROM messages WHERE author = 'human'")
+    id_at = {(session_id, f"{time:%Y-%m-%dT%H:%M:%S}"): message_id for session_id, time, message_id in by_time if time}
+    graded = {}
+    for row in labels(team, "human_turns"):
+        key = row["session_id"], row["message_id"] or id_at.get((row["session_id"], row["timestamp"][:19]))
+        if turn := turn_of.get(key):
+            graded[key] = row["durable"]
+            yield "lasting", Example(team, turns.features(turn), row["durable"])
+            yield "correction", Example(team, turns.features(turn), 2 * row["correction"])
+    rules = {(row["session_id"], row["message_id"], row["start"]): row["grade"] for row in labels(team, "rules")}
+    for key in graded:
+        text = turn_of[key].said.text
+        for sentence in sentences(text)[:12]:
+            grade = rules.get((*key, sentence.start), 0)
+            yield "rule", Example(team, turns.rule_features(tidy(sentence.text), len(text)), grade)
+    for row in labels(team, "windows"):
+        if found := finding_of.get((row["session_id"], row["message_id"])):
+            features = findings.features(found[0], row["start"], row["end"], after_error=found[1])
+            yield "finding", Example(team, features, row["grade"])
+
+
+def failure_examples(team, db):
+    witness_of = dict(db.tuples("SELECT session_id, witness_id FROM sessions"))
+    failures, met_by = failures_in(db, list(witness_of)), defaultdict(set)
+    for failure in failures:
+        met_by[failure.signature].add(witness_of[failure.session_id])
+    graded = {
+        (row["session_id"], row["message_id"], row["signature"]): row["grade"] for row in labels(team, "failures")
+    }
+    for failure in failures:
+        key = failure.session_id, failure.message_id, hashlib.sha256(failure.signature.encode()).hexdigest()[:8]
+        if key in graded:
+            yield "failure", Example(team, episodes.features(failure, len(met_by[failure.signature])), graded[key])
+
+
+def made_up_examples():
+    def lines(name):
+        return (DATA / "made_up_sentences" / f"{name}.txt").read_text().splitlines()
+
+    for name, grade in (("human_lasting", 1), ("human_pushback", 0), ("human_request", 0)):
+        for text in lines(name):
+            features = turns.features(turns.Turn(Event("", "", 0, "human", "typed", text), (), ()))
+            words = {group: features[group] for group in ("word", "opening")}
+            yield "lasting", Example(MADE_UP, words, grade)
+            yield "rule", Example(MADE_UP, turns.rule_features(tidy(text), len(text)), grade)
+            if not grade:
+                yield "correction", Example(MADE_UP, words, 2 * (name == "human_pushback"))
+
+
+def fit(question, examples):
+    flat = [{(g, name): value for g, (value, names) in e.features.items() for name in names} for e in examples]
+    users = defaultdict(set)
+    for example, features in zip(examples, flat, strict=True):
+        for name in features:
+            users[name].add(example.team)
+    common = {name for name, teams in users.items() if len(teams) >= FEWEST_TEAMS or MADE_UP in teams}
+    vectorizer = DictVectorizer()
+    matrix = vectorizer.fit_transform([{"\t".join(n): v for n, v in row.items() if n in common} for row in flat])
+    grades = np.array([example.grade for example in examples])
+    # A feature that leans to one class is penalised less.
+    counts = [np.asarray((matrix[side] != 0).sum(axis=0)).ravel() + 1 for side in (grades > 0, grades == 0)]
+    scale = 0.4 + 0.9 * np.abs(np.log(counts[0] / counts[0].sum()) - np.log(counts[1] / counts[1].sum()))
+    model = LogisticRegression(C=FREEDOM[question], solver="liblinear", intercept_scaling=10, random_state=0)
+    model.fit(matrix.multiply(scale).tocsr(), grades > 0)
+    weights = defaultdict(dict)
+    for name, weight in zip(vectorizer.feature_names_, model.coef_[0] * scale, strict=True):
+        if abs(weight) >= SMALLEST_WEIGHT:
+            group, _, feature = name.partition("\t")
+            weights[group][feature] = round(weight / scorers.WEIGHT_UNIT)
+    return scorers.Scorer(round(float(model.intercept_[0]), 4), dict(weights))
+
+
+def write(folder, fitted):
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / scorers.WEIGHTS_FILE).write_bytes(msgspec.json.encode(fitted, order="deterministic"))
+
+
+def print_figures(question, examples, held_out):
+    tested = [example for example in examples if example.team != MADE_UP]
+    grades = np.array([example.grade for example in tested])
+    scores = np.array([held_out[example.team][question].probability(example.features) for example in tested])
+    line = f"{question}: {len(tested)} examples, {np.mean(grades > 0):.3f} positive"
+    line += f", average precision {average_precision_score(grades > 0, scores):.3f}"
+    line += f", grade 2 in the better half {np.mean(scores[grades == 2] > np.median(scores)):.3f}"
+    if question == "correction":
+        line += f", F1 {f1_score(grades > 0, scores >= CORRECTION_THRESHOLD):.3f}"
+    if question == "rule":
+        line += f", grades 0, 1 and 2 among those proposed {np.bincount(grades[scores >= STANDS_AS_A_RULE])}"
+    print(line, flush=True)
+
+
+def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("transcripts", type=Path, help="holds a folder of transcripts for each team in data/labels")
-    parser.add_argument("--output", type=Path, default=SHIPPED, help="where the classifier goes (default: the package)")
-    parser.add_argument("--held-out", type=Path, help="keep each team's held-out classifier in a folder under this")
-    parser.add_argument("--keep-encoders", action="store_true", help="reuse the encoders that are in those folders")
+    parser.add_argument("states", type=Path, help="a state folder for each team, named as in data/labels")
+    parser.add_argument("--output", type=Path, default=Path(scorers.__file__).parent)
+    parser.add_argument("--held-out", type=Path, help="also write, for each team, scorers that have not seen it")
     arguments = parser.parse_args()
-    teams = sorted(
-        folder.name for folder in (DATA / "labels").iterdir() if (arguments.transcripts / folder.name).is_dir()
-    )
-    if len(teams) < 4:
-        parser.error(f"{arguments.transcripts} must hold folders named as at least four teams in data/labels")
-    if arguments.keep_encoders and not arguments.held_out:
-        parser.error("--keep-encoders needs the --held-out folder of an earlier run")
-    with tempfile.TemporaryDirectory() as scratch:
-        folders = {team: Path(arguments.held_out or scratch, team) for team in teams} | {None: arguments.output}
-        for folder in folders.values():
-            folder.mkdir(parents=True, exist_ok=True)
-        train(load_corpus(arguments.transcripts, teams), folders, arguments.keep_encoders)
+    teams = [path.parent.name for path in sorted(DATA.glob("labels/*/windows.jsonl"))]
+    examples, fitted, held_out = defaultdict(list), {}, defaultdict(dict)
+    for question, example in made_up_examples():
+        examples[question].append(example)
+    os.environ[scorers.FOLDER_VARIABLE] = str(arguments.output)
+    # A failure's features include how the agent's next words score, so those are fitted and written first.
+    for gather in (message_examples, failure_examples):
+        for team in teams:
+            with warehouse.reading(Project(Path(), arguments.states / team)) as db:
+                for question, example in gather(team, db):
+                    examples[question].append(example)
+        for question in [question for question in examples if question not in fitted]:
+            fitted[question] = fit(question, examples[question])
+            for team in teams if arguments.held_out else ():
+                held_out[team][question] = fit(question, [e for e in examples[question] if e.team != team])
+            if held_out:
+                print_figures(question, examples[question], held_out)
+        write(arguments.output, fitted)
+    for team, own in held_out.items():
+        write(arguments.held_out / team, own)
 
 
 if __name__ == "__main__":

@@ -61,7 +61,7 @@ def evaluate(
 
 def _score_baseline(project: Project, labels: "Golden", model: str) -> "list[Measure]":
     """Scores one call per session, with no screen and no grouping. Nothing is scored while calls wait."""
-    from memory_pipeline.miners.model_tiers.baseline import run_baseline
+    from memory_pipeline.miners.baseline import run_baseline
     from memory_pipeline.models.evaluation.measures import score_spending
     from memory_pipeline.models.evaluation.proposals import score_proposals, ungrouped_proposals
     from memory_pipeline.settings import load_settings

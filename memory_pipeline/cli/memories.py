@@ -66,7 +66,7 @@ def calls_behind(project: Project, memory: Record, citations: Sequence[Record]) 
 def print_proposals(project: Project, limit: int) -> None:
     proposed = memory_rows(project, statuses=["proposed"])
     if not proposed:
-        say("\nNothing has enough evidence yet. `memory-pipeline list --status candidate` shows the single sightings.")
+        say("\nThere is nothing to propose yet.")
         return
     shown = proposed[:limit]
     citations = evidence(project, [memory["memory_id"] for memory in shown])

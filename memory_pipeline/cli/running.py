@@ -41,7 +41,7 @@ def run_pipeline(project: Project, settings: Settings, only: Sequence[str], *, a
     elif assets:
         _print_row_counts(project, tables)
     else:
-        _print_results(project, changed=bool(outcomes))
+        _print_results(project, changed=bool(outcomes), has_model=bool(settings.model))
     sys.stdout.flush()
     for note in dict.fromkeys(notes + [note for outcome in outcomes.values() for note in outcome.notes]):
         print(printable(f"\n{note}"), file=sys.stderr if as_json else sys.stdout)
@@ -68,16 +68,25 @@ def _print_row_counts(project: Project, tables: dict[str, list[str]]) -> None:
             say(f"Materialised {name}{': ' if counts else ''}{', '.join(counts)}.")
 
 
-def _print_results(project: Project, *, changed: bool) -> None:
+def _print_results(project: Project, *, changed: bool, has_model: bool) -> None:
     with warehouse.reading(project) as db:
         [(sessions, people)] = db.tuples("SELECT count(*), count(DISTINCT person) FROM sessions WHERE NOT is_subagent")
         findings = db.value("SELECT count(*) FROM memory_health")
         spent = db.value("SELECT sum(cost_usd) FROM llm_calls")
+        unverified = db.value(
+            "SELECT count(*) FROM memories ANTI JOIN verifications USING (memory_id) WHERE status = 'candidate'"
+        )
     if not changed:
         say("Nothing has changed since the last run.")
     cost = f" Model calls with a known price, in all: ${spent:.2f}." if spent else ""
     say(f"Sessions: {sessions:,}. People: {people:,}.{cost}")
     print_proposals(project, _SHOWN)
+    if unverified and not has_model:
+        say(
+            f"\nWith no model, only what code can stand behind is proposed. Candidates that a model could check and "
+            f"word: {unverified:,}.\nName one with `memory-pipeline run --model NAME` (add --dry-run to see the cost), "
+            "or use `--model exchange` with no key."
+        )
     if findings:
         say(f"\nFindings on the instructions that you have: {findings}. The report opens with them.")
     say(f"\nReport: {project.report_html}\nDrafts: {project.drafts}")

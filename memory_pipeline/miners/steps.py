@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cache, cached_property
 from itertools import groupby
+from typing import NamedTuple
 
 from memory_pipeline.stage import StageContext
 from memory_pipeline.store.database import Database
@@ -58,9 +59,9 @@ def _is_shell(tool: str) -> bool:
     return describe(tool, {}).is_command
 
 
-def pending_batches(context: StageContext, stage: str) -> Iterator[list[str]]:
+def pending_batches(context: StageContext, stage: str, variant: str = "") -> Iterator[list[str]]:
     """The sessions that `stage` has yet to see, few enough at a time to hold in memory."""
-    pending = context.pending_sessions(stage)
+    pending = context.pending_sessions(stage, variant)
     for start in range(0, len(pending), _BATCH):
         yield pending[start : start + _BATCH]
         context.progress(stage, min(start + _BATCH, len(pending)), len(pending))
@@ -77,3 +78,28 @@ def load_steps(db: Database, session_ids: Sequence[str]) -> dict[str, list[Step]
         [list(session_ids)],
     )
     return {session: [Step(*row) for row in calls] for session, calls in groupby(rows, key=lambda row: row[0])}
+
+
+class Event(NamedTuple):
+    """A message, or a call: its author is then `tool`, its via its action or `refused`, and its text its subject."""
+
+    session_id: str
+    message_id: str
+    position: int
+    author: str
+    via: str
+    text: str
+
+
+def load_events(db: Database, session_ids: Sequence[str]) -> dict[str, list[Event]]:
+    """Without what a harness injected, and without the text of errors."""
+    rows = db.tuples(
+        """FROM (SELECT session_id, message_id, position, author, via, if(via = 'tool_error', '', text) FROM messages
+                 WHERE author <> 'harness' OR via IN ('interrupt', 'tool_error', 'review')
+                 UNION ALL
+                 SELECT session_id, message_id, position, 'tool', if(rejected, 'refused', action),
+                        concat_ws(' ', tool, left(argument, 200), paths[1]) FROM tool_calls)
+           WHERE session_id IN (SELECT unnest(?)) ORDER BY session_id, position""",
+        [list(session_ids)],
+    )
+    return {session: list(map(Event._make, events)) for session, events in groupby(rows, key=lambda row: row[0])}

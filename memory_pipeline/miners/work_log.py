@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from memory_pipeline.miners.pitfalls.signatures import RED_TEST, faults
+from memory_pipeline.miners.pitfalls.signatures import faults
 from memory_pipeline.miners.steps import Step, load_steps, pending_batches
 from memory_pipeline.stage import Outcome, StageContext
 from memory_pipeline.store.database import Database
@@ -199,11 +199,9 @@ def _kind_of_check(name: str) -> str | None:
 
 
 def _passed(step: Step) -> bool:
-    """Goes by the output where a pipe gave the line another command's exit status."""
-    if step.failed and ("|" not in step.command or step.error.count("\n") > 1):
-        return False
-    kinds = {fault.signature.partition(":")[0] for fault in faults(step.command, step.error)}
-    return not step.error or not (kinds - {"path"} or re.search(RED_TEST, step.error))
+    """A filter at the end of a pipe fails when it finds nothing, which says nothing against the check before it."""
+    is_silent = "|" in step.command and step.error.count("\n") <= 1 and not faults(step.command, step.error)
+    return not step.failed or is_silent
 
 
 def _subject(commit: Command) -> str:

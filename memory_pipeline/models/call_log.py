@@ -10,7 +10,7 @@ from memory_pipeline.models.requests import Request
 from memory_pipeline.store.database import Database
 from memory_pipeline.store.tables.llm import CachedAnswer, Call
 
-_HOLDERS = ("llm_answers", "model_results", "shard_relations", "verdicts", "research_findings", "summary_themes")
+_HOLDERS = ("llm_answers", "model_results", "shard_relations", "verifications", "research_findings", "summary_themes")
 
 
 def record(

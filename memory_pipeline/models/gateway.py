@@ -1,5 +1,6 @@
 """The one way to a model."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic
@@ -9,6 +10,7 @@ from memory_pipeline.models.backlog import Unanswered, note_backlog, round_is_he
 from memory_pipeline.models.budget import price_of
 from memory_pipeline.models.call_log import record
 from memory_pipeline.models.calling import Caller
+from memory_pipeline.models.context_window import window_of
 from memory_pipeline.models.prompts import EXCHANGE, USES
 from memory_pipeline.models.replies import Result
 from memory_pipeline.models.requests import Item, Packer
@@ -54,6 +56,14 @@ def ask(
     if not context.dry_run:
         note_backlog(context, task.name, unanswered.values())
     return [_answer(task, cached[key]) if key in cached else unanswered[key] for key in packer.keys]
+
+
+def context_tokens(context: StageContext, model: str) -> float:
+    """How much the model can read at once, for a task that has much to show in every request."""
+    if model == EXCHANGE or context.dry_run:
+        return context.settings.model_context or math.inf
+    with endpoints.in_force(model, context):
+        return window_of(model, context.settings).tokens
 
 
 def _cached(context: StageContext, keys: Sequence[str]) -> dict[str, CachedAnswer]:

@@ -31,10 +31,13 @@ USES = {
     "screen_replies_jev": Use("fact_extractions", 0),
     "extract_rules": Use("human_corrections", 1),
     "extract_facts": Use("fact_extractions", 1),
+    "extract_pitfalls": Use("pitfalls", 1),
     "choose_document": Use("research_questions", 1),
     "group": Use("grouped_memories", 2),
-    "judge": Use("memories", 3),
-    "summary": Use("report", 3),
+    "look_up": Use("verifications", 3),
+    "verify": Use("verifications", 4),
+    "rank": Use("verifications", 5),
+    "summary": Use("report", 6),
     "baseline": Use("baseline", 0),
 }
 

@@ -49,8 +49,15 @@ class Found(OnItem):
     worth: Worth
 
 
-class FoundInTurn(Found):
-    standing: bool
+class Lesson(Entry):
+    n: list[Number]
+    kind: Literal["rule", "fact", "decision", "pitfall"]
+    text: str
+    quote: str
+    worth: Worth
+
+    def numbers(self) -> list[int]:
+        return self.n
 
 
 class Cluster(Entry):
@@ -61,16 +68,25 @@ class Cluster(Entry):
         return [*self.same, *self.opposite]
 
 
-class Judged(OnItem):
-    verdict: Literal[
-        "team", "personal", "in_code", "generic", "one_off", "unclear", "unsupported", "known", "duplicate"
-    ]
-    of: int = 0
-    worth: Worth = 0
+class Triaged(OnItem):
+    verdict: Literal["check", "said", "minor"]
+    look: list[str] = []
+
+
+class Verified(OnItem):
+    why: str = ""
+    result: Literal["true", "personal", "contradicts", "obsolete", "said", "explained", "minor", "unsupported"]
+    harm: Worth = 0
     text: str = ""
+    folder: str = ""
+
+
+class Ranked(OnItem):
+    harm: Worth
+    repeats: int = 0
 
     def numbers(self) -> list[int]:
-        return [self.n, self.of]
+        return [self.n, self.repeats]
 
 
 class Researched(OnItem):
@@ -117,12 +133,16 @@ SCREEN_TURNS = Task("screen_turns", ScreenedTurn, 7)
 SCREEN_REPLIES = Task("screen_replies", Screened, 5)
 SCREEN_TURNS_JEV = Task("screen_turns_jev", ScreenedTurn, 0, most_items=8)
 SCREEN_REPLIES_JEV = Task("screen_replies_jev", Screened, 0, most_items=8)
-EXTRACT_RULES = Task("extract_rules", FoundInTurn, 14)
-EXTRACT_FACTS = Task("extract_facts", Found, 21)
+EXTRACT_RULES = Task("extract_rules", Lesson, 9, request_tokens=20_000, most_items=250)
+EXTRACT_FACTS = Task("extract_facts", Lesson, 9, request_tokens=20_000, most_items=250)
+EXTRACT_PITFALLS = Task("extract_pitfalls", Lesson, 11, request_tokens=20_000, most_items=250)
 CHOOSE_DOCUMENT = Task("choose_document", Researched, 130)
 # Large, since a statement is repeated in every request that holds one of its neighbours.
 GROUP = Task("group", Cluster, 4, request_tokens=32_000, most_items=800)
-JUDGE = Task("judge", Judged, 45, request_tokens=15_000)
+# Large, since every request holds all of the repository's instructions.
+LOOK_UP = Task("look_up", Triaged, 30, request_tokens=48_000)
+VERIFY = Task("verify", Verified, 60, request_tokens=24_000)
+RANK = Task("rank", Ranked, 9)
 SUMMARY = Task("summary", Theme, 8)
 BASELINE = Task("baseline", Found, 3, request_tokens=0)
 

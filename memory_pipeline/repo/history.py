@@ -46,6 +46,10 @@ class History:
             self._blames[path] = self._blame(path) if self._is_local else {}
         return self._blames[path]
 
+    def first_written(self, path: str) -> datetime | None:
+        times = self._git("log", "--follow", "--diff-filter=A", "--format=%at", "--", *_literal([path])).split()
+        return datetime.fromtimestamp(int(times[-1]), UTC).replace(tzinfo=None) if times else None
+
     def tree_at(self, commit: str) -> Tree:
         if commit not in self._trees:
             listing = self._git("ls-tree", "-r", "-z", "--name-only", commit)

@@ -34,6 +34,30 @@ MIGRATIONS: tuple[Migration, ...] = (
                session_id VARCHAR, reply_key VARCHAR, model VARCHAR, input_tokens BIGINT, cache_read_tokens BIGINT,
                cache_write_tokens BIGINT, hour_cache_tokens BIGINT, output_tokens BIGINT)""",
     ),
+    Migration(
+        "episodes and verifications",
+        """CREATE TABLE episodes (
+               session_id VARCHAR, message_id VARCHAR, source VARCHAR, lines MAP(VARCHAR, VARCHAR), quotes VARCHAR[],
+               alone DOUBLE[], score DOUBLE, sessions BIGINT, effort BIGINT);
+           CREATE TABLE verifications AS
+           SELECT memory_id, '' AS commit,
+                  CASE WHEN objection IN ('none', 'duplicate') THEN 'true' WHEN objection = 'known' THEN 'said'
+                       WHEN objection = 'in_code' THEN 'explained' WHEN objection IN ('generic', 'one_off') THEN 'minor'
+                       ELSE 'unsupported' END AS result,
+                  reasoning AS reason, text, '' AS region, personal, round(9 * worth)::BIGINT AS harm,
+                  NULL::BIGINT AS compared_harm, duplicate_of, []::VARCHAR[] AS paths,
+                  coalesce((SELECT list(DISTINCT session_id) FROM citations c WHERE c.memory_id = v.memory_id), [])
+                    AS session_ids,
+                  call_id
+           FROM verdicts v;
+           DROP TABLE verdicts;
+           DROP TABLE typed_sentences;
+           ALTER TABLE failures DROP COLUMN mended_lines;
+           ALTER TABLE failures ADD COLUMN explanation VARCHAR DEFAULT '';
+           ALTER TABLE failures ADD COLUMN p_explained DOUBLE DEFAULT 0;
+           ALTER TABLE pitfalls ADD COLUMN call_id VARCHAR;
+           DELETE FROM llm_requests WHERE task NOT IN ('group', 'choose_document', 'baseline')""",
+    ),
 )
 
 

@@ -36,6 +36,26 @@ def grouped_memories(run: Run) -> Results:
     yield from run.materialise(group_shards)
 
 
+@dg.asset(
+    deps=[
+        "grouped_memories",
+        "shards",
+        "human_corrections",
+        "known_memories",
+        "repository",
+        "sessions",
+        "git",
+        "instruction_files_and_ledger",
+    ],
+    config_schema={},
+)
+def verifications(run: Run) -> Results:
+    """Each promising group, checked against the repository as it is today and worded for it."""
+    from memory_pipeline.memories.verification.checking import verify_groups
+
+    yield from run.materialise(verify_groups)
+
+
 @dg.multi_asset(
     specs=[
         dg.AssetSpec(
@@ -43,7 +63,7 @@ def grouped_memories(run: Run) -> Results:
             deps=[
                 "grouped_memories",
                 "shards",
-                "code_heat_map",
+                "verifications",
                 "known_memories",
                 "repository",
                 "sessions",
@@ -51,14 +71,14 @@ def grouped_memories(run: Run) -> Results:
                 "git",
                 "instruction_files_and_ledger",
             ],
-            metadata={"working_tables": ["verdicts", "memory_decisions", "known_matches", "reversals"]},
+            metadata={"working_tables": ["memory_decisions", "known_matches", "reversals"]},
         ),
         dg.AssetSpec("citations", deps=["memories", "grouped_memories", "shards"]),
     ],
     config_schema={},
 )
 def memories(run: Run) -> Results:
-    """Groups, worded, placed and ranked, with their evidence."""
+    """Groups with their status and rank, and their evidence."""
     from memory_pipeline.memories.building import build_memories
 
     yield from run.materialise(build_memories)

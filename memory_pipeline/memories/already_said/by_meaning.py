@@ -5,12 +5,11 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
-from memory_pipeline.store.database import Database
 from memory_pipeline.store.tables.curation import KnownMatch, KnownMemory
 from memory_pipeline.store.tables.memories import Memory
 from memory_pipeline.text.polarity import DIRECTIVE, convention, may_differ, opposed
 from memory_pipeline.text.sentences import sentences
-from memory_pipeline.text.similarity import Space, similarities
+from memory_pipeline.text.similarity import Space
 from memory_pipeline.text.words import terms
 
 _WORTH_SHOWING = 0.35
@@ -92,17 +91,6 @@ class Written:
         line, passage = self._line_terms[text], self._passage_terms[text]
         covered = (w * (_LINE_WEIGHT * (t in line) + _PASSAGE_WEIGHT * (t in passage)) for t, w in weights.items())
         return sum(covered) / sum(weights.values())
-
-
-def nearest_instructions(db: Database, texts: Sequence[str], limit: int = 3) -> list[list[str]]:
-    """For each text, the instruction lines and approved memories that come closest to saying it, for a model."""
-    lines = db.column("SELECT DISTINCT text FROM known_memories WHERE source != 'dismissed' ORDER BY text")
-    if not lines or not texts:
-        return [[] for _ in texts]
-    return [
-        [lines[index] for index in (-row).argsort(kind="stable")[:limit] if row[index] >= _WORTH_SHOWING]
-        for row in similarities(texts, lines, db)
-    ]
 
 
 def _is_label(text: str) -> bool:

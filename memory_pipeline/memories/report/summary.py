@@ -9,12 +9,10 @@ from memory_pipeline.text.words import one_line
 
 _MOST_THEMES = 4
 _COUNT = re.compile(r"\b\d+ ?(?:%|sessions|times|people)")
-# From the groups and not the verdicts, so that the request can go out in the same round as the judge's.
-_MOST_SEEN = """
-    SELECT memory_id, first(kind ORDER BY strength DESC, shard_id), first(text ORDER BY strength DESC, shard_id),
-           first(session_id ORDER BY strength DESC, shard_id)
-    FROM grouped_memories JOIN shards USING (shard_id) GROUP BY memory_id HAVING count(DISTINCT witness_id) > 1
-    ORDER BY count(DISTINCT witness_id) * max(strength) DESC, memory_id LIMIT 40"""
+_BEST = """
+    SELECT memory_id, kind, text, list(DISTINCT session_id) FROM memories JOIN citations USING (memory_id)
+    WHERE status IN ('proposed', 'approved') AND NOT personal GROUP BY memory_id, kind, text, score
+    ORDER BY score DESC, memory_id LIMIT 40"""
 
 
 @dataclass(frozen=True)
@@ -43,16 +41,16 @@ def summarise(context: StageContext) -> list[Point]:
 
 
 def _refresh(context: StageContext, model: str) -> None:
-    from memory_pipeline.miners.model_tiers.grounding import Grounds
+    from memory_pipeline.miners.grounding import Grounds
     from memory_pipeline.models.gateway import Answer, ask
     from memory_pipeline.models.requests import Item, Part
     from memory_pipeline.models.tasks import SUMMARY
 
-    groups = context.db.tuples(_MOST_SEEN)
+    groups = context.db.tuples(_BEST)
     if len(groups) < 2:
         return
     text_of = {memory_id: text for memory_id, _, text, _ in groups}
-    session_ids = sorted({session_id for *_, session_id in groups})
+    session_ids = sorted({session_id for *_, cited in groups for session_id in cited})
     parts = [Part({"kind": kind, "text": text}, memory_id) for memory_id, kind, text, _ in groups]
     (answer,) = ask(context, SUMMARY, model, [Item(parts, session_ids, identity=repr(text_of))])
     if not isinstance(answer, Answer):

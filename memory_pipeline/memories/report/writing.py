@@ -61,7 +61,7 @@ def _report(context: StageContext) -> Report:
             ("proposed", statuses.get("proposed", 0)),
             ("approved", statuses.get("approved", 0)),
             ("already written", statuses.get("known", 0)),
-            ("waiting for more evidence", statuses.get("candidate", 0)),
+            ("candidates", statuses.get("candidate", 0)),
         ],
         sections=[section for section in parts if section],
     )
@@ -167,7 +167,7 @@ def pitfalls(db: Database) -> Section | None:
             ORDER BY sessions DESC, lost DESC, topic LIMIT {_MOST_ROWS}"""
     )
     table = Table(["Pitfall", "Sessions", "Calls lost"], rows)
-    lead = "Failures that recur, with the way that then worked."
+    lead = "Failures that recur, with the way that then worked where that is known."
     return Section("What agents keep tripping on", lead, table=table) if rows else None
 
 

@@ -56,7 +56,7 @@ def _same_topic(text: str, memory: Memory, shards_of: ShardsOf) -> bool:
 
 
 def _is_templated(memory: Memory, shards_of: ShardsOf) -> bool:
-    return any(shard.topic for shard in shards_of.get(memory.memory_id, ())[:1])
+    return any(shard.topic and shard.tier == "builtin" for shard in shards_of.get(memory.memory_id, ())[:1])
 
 
 class _Evidence:

@@ -20,6 +20,7 @@ from memory_pipeline.text.words import cut_middle
 
 CANDIDATE_LIFE = timedelta(days=180)
 _AGENT_PROPOSAL_SCORE = 0.5
+_SAME_WORDS = 0.8
 
 
 def settle(context: StageContext, memories: list[Memory], shards_of: ShardsOf) -> list[Memory]:
@@ -68,6 +69,9 @@ def _mark_known(
         memory, row = catalogue.by_id[match.memory_id], known[match.known_id]
         place = f"{row.file}:{row.line}" if row.file else f"The approved memory {home[row.known_id]}"
         if memory.status not in ("candidate", "proposed", "known"):
+            continue
+        # A model that has read the instructions is overruled only by a line in nearly the same words.
+        if memory.call_id and memory.status == "proposed" and match.similarity < _SAME_WORDS:
             continue
         if match.relation == "same":
             memory.status, memory.status_reason = "known", f"{place} says: {cut_middle(row.text, 200)}"

@@ -1,54 +1,119 @@
-"""What the three kinds of advice (on paths, lint rules and commands) are made from and what they give back."""
+"""What code alone can say of a recurring error: a change to the command that made it pass in several sessions."""
 
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
+from memory_pipeline.repo.checkout import Checkout
 from memory_pipeline.store.tables.pitfalls import Failure
+from memory_pipeline.text.phrasing import is_plain
+from memory_pipeline.text.programs import head
+from memory_pipeline.text.words import shortened
 
-Key = TypeVar("Key", bound=Hashable)
+PROVEN = 0.7
+"""The strength of a remedy that worked in several sessions and that the repository bears out today."""
+_WORTH_A_CANDIDATE = 0.4
+# What got one session past an error is not thereby something to tell every agent to do.
+_UNSAFE = re.compile(
+    r"(?:^|\s)(?:rm|curl|wget|ssh|scp|nc|kill|pkill|killall|chmod|chown|dd|eval|publish|deploy|drop|reset|prune|clean"
+    r"|-f|--force\S*|--no-verify|--admin|--insecure|--break-system-packages|SKIP=\S*|HUSKY=\S*)(?:\s|$)|=[~/]|(?:^|\s)/"
+)
+_MAX_WORDS, _ERROR_CHARS = 10, 90
 
 
 class Met(NamedTuple):
-    """A failure, and who met it. Lists of these are kept oldest first."""
+    """A failure, and who met it."""
 
     failure: Failure
     witness_id: str
 
-    @property
-    def kind(self) -> str:
-        return self.failure.signature.partition(":")[0]
 
-    @property
-    def subject(self) -> str:
-        return self.failure.signature.partition(":")[2]
-
-
-@dataclass(frozen=True)
-class Advice:
-    topic: str
+class Advice(NamedTuple):
     text: str
     strength: float
-    evidence: Sequence[Met]
-    paths: Sequence[str] = ()
+    evidence: list[Met]
+
+
+class _Change(NamedTuple):
+    is_preparation: bool
+    words: tuple[str, ...]
+    """The command that was run first, or the words that were added to the failed one."""
+    dropped: tuple[str, ...]
+    folder: str
 
 
 def witnesses(evidence: Iterable[Met]) -> int:
     return len({met.witness_id for met in evidence})
 
 
-def grouped(evidence: Iterable[Met], key: Callable[[Met], Key]) -> dict[Key, list[Met]]:
-    groups = defaultdict(list)
+def advice_on(evidence: list[Met], score: float, checkout: Checkout) -> Advice | None:
+    """The proven remedy for one error. Failing that, a likely lesson is only stated, for others to word."""
+    by_change = defaultdict(list)
     for met in evidence:
-        groups[key(met)].append(met)
-    return dict(groups)
+        if change := _change(met.failure):
+            by_change[change].append(met)
+    for change, agreeing in sorted(by_change.items(), key=lambda item: -witnesses(item[1])):
+        failures = [met.failure for met in agreeing]
+        if witnesses(agreeing) > 1 and _holds_today(change, checkout) and (text := _worded(change, failures)):
+            return Advice(text, PROVEN, agreeing + evidence)
+    if witnesses(evidence) < 2 or score < _WORTH_A_CANDIDATE:
+        return None
+    ran = _shared([met.failure.command for met in evidence])
+    subject = f"`{' '.join(ran)}` fails" if _is_speakable(ran) else "Calls fail"
+    return Advice(f"{subject} with {_error([met.failure for met in evidence])}.", score / 2, evidence)
 
 
-def votes(evidence: Iterable[Met], choices: Callable[[Met], Iterable[str]]) -> list[tuple[str, int]]:
-    """Each choice with the number of independent sessions that made it, the commonest first."""
-    voters = defaultdict(set)
-    for met in evidence:
-        for choice in choices(met):
-            voters[choice].add(met.witness_id)
-    return sorted(((choice, len(who)) for choice, who in voters.items()), key=lambda vote: (-vote[1], vote[0]))
+def _change(failure: Failure) -> _Change | None:
+    """None where the command was made to do less, which passes without doing the job."""
+    if failure.resolution == "first":
+        return _Change(True, tuple(failure.remedy), (), failure.remedy_folder)
+    added = tuple(word for word in failure.remedy if word not in failure.command)
+    dropped = tuple(word for word in failure.command if word not in failure.remedy)
+    folder = failure.remedy_folder if failure.remedy_folder != failure.folder else ""
+    is_whole = dropped in ((), tuple(failure.command[:1])) or failure.signature.startswith("task:")
+    is_change = failure.resolution == "instead" and bool(added or dropped or folder)
+    return _Change(False, added, dropped, folder) if is_whole and is_change else None
+
+
+def _holds_today(change: _Change, checkout: Checkout) -> bool:
+    """Whether the repository itself speaks of the change, which shows it to be both current and particular to it."""
+    if change.folder and not (change.folder in checkout.tree.folders and is_plain(change.folder)):
+        return False
+    named = [word for word in change.words if word.strip("-")]
+    phrases = [head(list(change.words))] if change.is_preparation else named
+    return all(checkout.mentioning(phrase) for phrase in phrases)
+
+
+def _worded(change: _Change, failures: Sequence[Failure]) -> str:
+    failed, remedy = _shared([f.command for f in failures]), _shared([f.remedy for f in failures])
+    if not (_is_speakable(failed) and _is_speakable(remedy)) or _UNSAFE.search(" ".join(remedy)):
+        return ""
+    # Version control works the same everywhere.
+    if {failed[0], remedy[0]} & {"git", "gh"}:
+        return ""
+    ran, run, error = " ".join(failed), " ".join(remedy), _error(failures)
+    where = f" in `{change.folder}/`" if change.folder else ""
+    if change.is_preparation:
+        return f"If `{ran}` fails with {error}, run `{run}`{where} first."
+    if failed == remedy:
+        return f"Run `{run}`{where}; elsewhere it fails with {error}."
+    return f"Run `{run}`{where}, not `{ran}`, which fails with {error}."
+
+
+def _shared(commands: Sequence[list[str]]) -> list[str]:
+    """The words of the last command that all of them have, up to an option whose value varies."""
+    common = set(commands[-1]).intersection(*commands)
+    pairs = zip(commands[-1], [*commands[-1][1:], "-"], strict=False)
+    return [w for w, following in pairs if w in common and (w[0] != "-" or following in common or following[0] == "-")]
+
+
+def _is_speakable(words: Sequence[str]) -> bool:
+    return 0 < len(words) <= _MAX_WORDS and all(map(is_plain, words))
+
+
+def _error(failures: Sequence[Failure]) -> str:
+    """The commonest wording of the error as code, up to anything that could be a path of one machine or an address."""
+    [(quote, _)] = Counter(failure.quote for failure in reversed(failures)).most_common(1)
+    plain = re.split(r"(?<![\w.])[/~]|\w+://", re.sub(r"^\S*(?:sh|make|\(eval\))(?::\d+)?: \W*", "", quote))[0]
+    return f"`{shortened(plain.replace('`', chr(39)), _ERROR_CHARS).rstrip(' .:') or 'an error'}`"

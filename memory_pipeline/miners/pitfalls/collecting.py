@@ -1,115 +1,143 @@
-"""The `pitfalls` stage. Failures are found once per session; advice is worked out afresh against today's checkout."""
+"""The `pitfalls` stage. Failures are found once per session, then counted by error and worded afresh."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from memory_pipeline.miners.pitfalls.advice import Advice, Met, grouped, witnesses
-from memory_pipeline.miners.pitfalls.command_advice import advise_on_commands
-from memory_pipeline.miners.pitfalls.lint_advice import advise_on_lint
-from memory_pipeline.miners.pitfalls.path_advice import advise_on_ignored, advise_on_paths
+from memory_pipeline.miners.episodes import REDONE, episodes_of
+from memory_pipeline.miners.extraction import extract
+from memory_pipeline.miners.pitfalls.advice import Met, advice_on, witnesses
+from memory_pipeline.miners.pitfalls.episodes import clarity, episode_of, explain
 from memory_pipeline.miners.pitfalls.remedies import find_failures
-from memory_pipeline.miners.steps import load_steps, pending_batches
+from memory_pipeline.miners.steps import load_events, load_steps, pending_batches
+from memory_pipeline.models.classifier.scorers import weights_version
+from memory_pipeline.models.tasks import EXTRACT_PITFALLS
 from memory_pipeline.repo.checkout import Checkout
 from memory_pipeline.repo.listing import listed_tree
 from memory_pipeline.stage import Outcome, StageContext
-from memory_pipeline.store.tables.memories import Shard
+from memory_pipeline.store.database import Database
+from memory_pipeline.store.tables.episodes import Episode
 from memory_pipeline.store.tables.pitfalls import Failure, Pitfall, PitfallSighting
 from memory_pipeline.text.ids import content_id
 from memory_pipeline.text.phrasing import counted
+from memory_pipeline.text.programs import head
 
 _STAGE = "pitfalls"
-_ADVISERS = {"path": advise_on_paths, "ignored": advise_on_ignored, "lint": advise_on_lint}
+_SHOWN_TWICE_FROM = 4
+"""An error that so many sessions met is shown from two of them, since one may not hold the remedy."""
+
+Key = tuple[str, str]
+
+
+class _Worded(NamedTuple):
+    topic: str
+    text: str
+    strength: float
+    call_id: str | None = None
+    paths: tuple[str, ...] = ()
 
 
 def mine_pitfalls(context: StageContext) -> Outcome:
     db = context.db
-    for batch in pending_batches(context, _STAGE):
-        folders = dict(
-            db.tuples("SELECT session_id, cwd FROM sessions WHERE session_id IN (SELECT unnest(?))", [batch])
-        )
-        found = [
-            failure
-            for session_id, steps in load_steps(db, batch).items()
-            for failure in find_failures(steps, folders[session_id] or "")
-        ]
-        with context.finishing(_STAGE, batch):
-            db.replace(Failure, found, "session_id IN (SELECT unnest(?))", [batch])
-    evidence = _evidence(context)
+    for batch in pending_batches(context, _STAGE, weights_version()):
+        found = failures_in(db, batch)
+        with context.finishing(_STAGE, batch, weights_version()):
+            db.replace(Failure, found, REDONE, [batch])
+    by_error = _by_error(context)
+    shown = _choose_examples(db, by_error)
+    extraction = extract(context, EXTRACT_PITFALLS, episodes_of(context, ["failure"]))
+    evidence: dict[_Worded, list[Met]] = defaultdict(list)
+    for chosen, answer in extraction.answered:
+        example = shown[chosen.key]
+        alike = [met for met in by_error[example.signature] if _job(met.failure) == _job(example)]
+        for found_in_it in answer.value:
+            text = found_in_it.text
+            worded = _Worded(content_id(text), text, found_in_it.strength, answer.call_id, found_in_it.paths)
+            worded = next((other for other in evidence if other.topic == worded.topic), worded)
+            evidence[worded] += sorted(alike, key=lambda met: met.failure is not example)
+    answered = {shown[chosen.key].signature for chosen, _ in extraction.answered}
+    scores = {shown[chosen.key].signature: chosen.episode.score for chosen in reversed(extraction.unanswered)}
     checkout = Checkout(context.project.root, listed_tree(db))
-    advice = [
-        piece
-        for adviser, failures in grouped(evidence, lambda met: _ADVISERS.get(met.kind, advise_on_commands)).items()
-        for piece in adviser(failures, checkout)
-    ]
-    pitfalls = [_pitfall(piece) for piece in advice]
+    for signature, score in scores.items():
+        if signature not in answered and (advice := advice_on(by_error[signature], score, checkout)):
+            evidence[_Worded(signature, advice.text, advice.strength)] = advice.evidence
     with db.transaction():
-        db.replace(Pitfall, pitfalls)
-        db.replace(PitfallSighting, [sighting for piece in advice for sighting in _sightings_of(piece)])
-    recurring = sum(pitfall.sessions > 1 for pitfall in pitfalls)
-    return Outcome({"failures": len(evidence), "pitfalls": len(pitfalls), "recurring": recurring})
+        db.replace(Pitfall, (_pitfall(worded, met) for worded, met in evidence.items()))
+        db.replace(PitfallSighting, (s for worded, met in evidence.items() for s in _sightings(worded.topic, met)))
+    extraction.outcome.counts |= {"errors": len(by_error), "pitfalls": len(evidence)}
+    return extraction.outcome
 
 
-def sightings(context: StageContext) -> list[Shard]:
-    rows = context.db.records(
-        """SELECT topic, text, reasoning, paths, strength, session_id, message_id, quote, calls_lost AS effort
-           FROM pitfalls JOIN pitfall_sightings USING (topic) ORDER BY topic, session_id"""
-    )
-    return [
-        Shard(shard_id=content_id("pitfall", row["session_id"], row["message_id"], row["topic"]), kind="pitfall", **row)
-        for row in rows
-    ]
+def failures_in(db: Database, session_ids: Sequence[str]) -> list[Failure]:
+    folders, events = dict(db.tuples("SELECT session_id, cwd FROM sessions")), load_events(db, session_ids)
+    found = []
+    for session_id, steps in load_steps(db, session_ids).items():
+        failures = find_failures(steps, folders[session_id] or "")
+        explain(failures, events[session_id])
+        found += failures
+    return found
 
 
-def _evidence(context: StageContext) -> list[Met]:
-    rows = context.db.records(
+def _by_error(context: StageContext) -> dict[str, list[Met]]:
+    """Oldest first."""
+    grouped = defaultdict(list)
+    for row in context.db.records(
         f"""SELECT f.*, s.witness_id FROM failures f JOIN sessions s USING (session_id)
             WHERE {context.in_dates("s.started_at")} ORDER BY s.started_at, session_id, position, signature"""
-    )
-    disproved = _disproved(context)
-    return [
-        Met(witness_id=row.pop("witness_id"), failure=Failure(**row))
-        for row in rows
-        if row["signature"] not in disproved
-    ]
+    ):
+        grouped[row["signature"]].append(Met(witness_id=row.pop("witness_id"), failure=Failure(**row)))
+    return grouped
 
 
-def _disproved(context: StageContext) -> set[str]:
-    """Blocked commands that were let through after all, and flags that worked after they last failed."""
-    return set(
-        context.db.column(
-            """WITH claims AS (
-                   SELECT signature, string_split(regexp_replace(signature, '^\\w+:', ''), ' -') AS parts,
-                          CASE WHEN signature LIKE 'flag:%' THEN max(c.timestamp) ELSE min(c.timestamp) END AS since
-                   FROM failures JOIN tool_calls c USING (session_id, position)
-                   WHERE signature LIKE 'flag:%' OR signature LIKE 'blocked:%' GROUP BY signature)
-               SELECT DISTINCT signature FROM claims JOIN tool_calls c
-                 ON c.timestamp > since AND starts_with(c.argument, parts[1] || ' ')
-                    AND (len(parts) = 1 OR contains(c.argument, ' -' || parts[2]))
-               WHERE NOT c.failed AND NOT c.rejected AND c.result_message_id IS NULL
-                 AND (len(parts) = 1 OR NOT regexp_matches(c.argument, '[|;&]'))"""
-        )
-    )
+def _choose_examples(db: Database, by_error: dict[str, list[Met]]) -> dict[Key, Failure]:
+    """Stores an episode for the clearest example of each error. One that a model has read stays the example."""
+    read = set(db.tuples("SELECT session_id, message_id FROM model_results WHERE answer IS NOT NULL"))
+    shown: dict[Key, Failure] = {}
+    episodes = []
+    for met in sorted(by_error.values(), key=lambda met: -witnesses(met)):
+        sessions = witnesses(met)
+        free = [one for one in met if _key(one.failure) not in shown]
+        best = {one.witness_id: one.failure for one in sorted(free, key=lambda one: _merit(one.failure, read))}
+        clearest = sorted(best.values(), key=lambda failure: _merit(failure, read), reverse=True)
+        for failure in clearest[: 1 + (sessions >= _SHOWN_TWICE_FROM)]:
+            shown[_key(failure)] = failure
+            episodes.append(episode_of(failure, sessions))
+    db.replace(Episode, episodes, "source = 'failure'")
+    return shown
 
 
-def _pitfall(advice: Advice) -> Pitfall:
-    sessions = witnesses(advice.evidence)
-    lost = sum(sighting.calls_lost for sighting in _sightings_of(advice))
+def _key(failure: Failure) -> Key:
+    return failure.session_id, failure.message_id
+
+
+def _merit(failure: Failure, read: set[Key]) -> tuple[float, ...]:
+    return _key(failure) in read, *clarity(failure)
+
+
+def _job(failure: Failure) -> str:
+    return head([word for word in failure.command if "=" not in word])
+
+
+def _pitfall(worded: _Worded, evidence: list[Met]) -> Pitfall:
+    sessions = witnesses(evidence)
+    lost = sum(sighting.calls_lost for sighting in _sightings(worded.topic, evidence))
     return Pitfall(
-        topic=advice.topic,
-        text=advice.text,
+        topic=worded.topic,
+        text=worded.text,
         reasoning=f"Agents ran into this in {counted(sessions, 'session')}, and spent {counted(lost, 'call')} on it.",
-        signatures=sorted({advice.topic, *(met.failure.signature for met in advice.evidence)}),
-        paths=list(advice.paths),
+        signatures=sorted({met.failure.signature for met in evidence}),
+        paths=list(worded.paths),
         sessions=sessions,
-        strength=advice.strength,
+        strength=worded.strength,
+        call_id=worded.call_id,
     )
 
 
-def _sightings_of(advice: Advice) -> Iterator[PitfallSighting]:
-    for session_id, in_session in grouped(advice.evidence, lambda met: met.failure.session_id).items():
-        first = in_session[0].failure
+def _sightings(topic: str, evidence: list[Met]) -> Iterator[PitfallSighting]:
+    for first in {met.failure.session_id: met.failure for met in reversed(evidence)}.values():
         yield PitfallSighting(
-            topic=advice.topic,
-            session_id=session_id,
+            topic=topic,
+            session_id=first.session_id,
             message_id=first.message_id,
             quote=first.quote,
             calls_lost=first.calls_lost,

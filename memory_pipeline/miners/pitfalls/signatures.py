@@ -54,32 +54,30 @@ _PATTERNS = (
     ("variable", "keyerror", r"^(?:E +)?KeyError: " + _VARIABLE),
     ("hook", "hook id", r"^- hook id: " + _NAME),
 )
-_ERROR_LINE = r"(?i)\b(?:error|fatal|cannot|could not|couldn't|unable to|undefined|not found|no such|requires?)\b"
-# What a task runner adds to any failure, whatever its cause.
+_ERROR_LINE = (
+    r"(?i)\b(?:error|fatal|cannot|could ?n[o']t|unable to|not found|no such|requires?|fail(?:ed)?|denied|refused"
+    r"|unknown|invalid|missing|panic(?:ked)?|timed out)\b|[a-z]error\b|err_"
+)
+# What a runner adds to any failure, whatever its cause.
 _EPILOGUE = (
-    r"(?i)task failed|run failed|exit(?:ed)? (?:with )?(?:code|status)|exited \(|\*\*\* \[|ELIFECYCLE|\b\d+ errors?\b"
+    r"(?i)(?:task|run|script|build) failed|exit(?:ed)? (?:with )?(?:code|status)|exited \(|\*\*\* \[|ELIFECYCLE"
+    r"|\b\d+ (?:\w+ )?(?:errors?|fail)|^\W*(?:warn|pass|ok\b|✓|\$ |failed tests)|\.\.\. ?ok$|^\W*\w+\W*$"
 )
-RED_TEST = (
-    r"(?m)^\W{0,6}(?:FAIL(?:ED)?:? (?!.*\[(?:build|setup) failed)|fail\) |not ok )|Assertion(?:Failed)?Error"
-    r"|test result: FAILED|\b[1-9]\d* (?:failed|failures?|failing|fail)\b|Failures: [1-9]"
-)
-_PASSING_TROUBLE = (
-    r"(?i)timed? ?out|index\.lock|resolve host|rate limit|ECONNRESET|no space left|already in use|EADDRINUSE"
-    r"|\b50[234]\b|interrupted|<tool_use_error>"
-)
+_CI_PREFIX = r"^(?:[^\t]*\t){0,2}\W?\d{4}-\d\d-\d\dT[\d:.]+Z (?:##\[\w+\])?"
+_VARYING = r"(?<![\w.])/\S*/|\b[0-9a-f-]{7,}\b|\d+"
+_MAX_GIST = 120
 
 
 class Fault:
-    __slots__ = ("command", "detail", "file", "line", "signature")
+    __slots__ = ("command", "file", "line", "signature")
 
-    def __init__(self, signature: str, line: str, command: Command | None, file: str = "", detail: str = "") -> None:
+    def __init__(self, signature: str, line: str, command: Command | None, file: str = "") -> None:
         self.signature = signature
         self.line = line
         """The line of output that shows it."""
         self.command = command
         """The simple command to blame."""
         self.file = file
-        self.detail = detail
 
 
 def signatures(command: str, output: str, paths: list[str] | tuple[str, ...] = ()) -> list[str]:
@@ -98,9 +96,7 @@ def signatures(command: str, output: str, paths: list[str] | tuple[str, ...] = (
 
 def faults(command: str, output: str, paths: list[str] | tuple[str, ...] = ()) -> list[Fault]:
     """The faults that `output` shows, one for each signature."""
-    raw = [line[:_MAX_LINE] for line in output.splitlines()]
-    raw = raw if len(raw) <= _MAX_LINES else raw[: _MAX_LINES // 2] + raw[-_MAX_LINES // 2 :]
-    lines = [(re.sub(_COLOUR, "", line) if "\x1b" in line else line).strip() for line in raw]
+    lines = plain_lines(output)
     text, parts = "\n".join(lines), commands(command)
     doing = [part for part in parts if not only_looks(part)]
     if "PreToolUse" in text and re.match(_DENIAL, text):
@@ -110,7 +106,7 @@ def faults(command: str, output: str, paths: list[str] | tuple[str, ...] = ()) -
         found.append(Fault(f"path:{paths[0]}", lines[0], None))
     for rule, file, number in lint_findings(lines) if doing else []:
         linter = _blamed(doing, "lint")
-        found.append(Fault(f"lint:{rule}", lines[number], linter, file, " ".join(lines[number : number + 2])))
+        found.append(Fault(f"lint:{rule}", lines[number], linter, file))
     lower = text.lower()
     for kind, needle, pattern in _PATTERNS:
         if needle in lower and (doing or kind in ("path", "tool", "flag")):
@@ -121,8 +117,15 @@ def faults(command: str, output: str, paths: list[str] | tuple[str, ...] = ()) -
     if doing:
         found += _ignored_paths(lines, doing)
     if doing and not found:
-        found += _other_error(text, lines, doing)
+        found += _other_error(lines, doing)
     return list({fault.signature: fault for fault in reversed(found)}.values())[::-1]
+
+
+def plain_lines(output: str) -> list[str]:
+    """The lines of some output, without colours or a CI log's prefix."""
+    lines = output.splitlines()
+    lines = lines if len(lines) <= _MAX_LINES else lines[: _MAX_LINES // 2] + lines[-_MAX_LINES // 2 :]
+    return [re.sub(f"{_CI_PREFIX}|{_COLOUR}", "", line[:_MAX_LINE]).strip() for line in lines]
 
 
 def _named(
@@ -152,10 +155,11 @@ def _named(
 
 
 def _blamed(doing: list[Command], hint: str) -> Command | None:
-    """Output does not say which command of a line wrote it: take one that holds `hint`, else the last."""
+    """Output does not say which command of a line wrote it: take one that holds `hint`, else the longest."""
     unpiped = [part for part in doing if not part.piped] or doing
     fallback = [part for part in unpiped if part.program != "git"] or unpiped
-    return next((part for part in unpiped if hint in head(part.words)), fallback[-1] if fallback else None)
+    longest = max(reversed(fallback), key=lambda part: len(part.words), default=None)
+    return next((part for part in unpiped if hint in head(part.words)), longest)
 
 
 def _ignored_paths(lines: list[str], doing: list[Command]) -> list[Fault]:
@@ -166,15 +170,10 @@ def _ignored_paths(lines: list[str], doing: list[Command]) -> list[Fault]:
     ]
 
 
-def _other_error(text: str, lines: list[str], doing: list[Command]) -> list[Fault]:
-    """Any other error, known by its command and the gist of its first error line."""
-    culprit = _blamed(doing, "\0")
-    if culprit is None or culprit.program == "git" or re.search(RED_TEST, text) or re.search(_PASSING_TROUBLE, text):
-        return []
-    for line in lines:
-        if re.search(_ERROR_LINE, line) and not re.search(_EPILOGUE, line):
-            blamed = re.search(r"(?<![\w./-])([\w./-]+)/[\w.-]+[:(]\d+", line)
-            # A compiler's first complaint varies from one try to the next, but the folder that it is in does not.
-            gist = [blamed[1]] if blamed else re.findall(r"(?<!\S)[a-z]+(?=[:,.]?(?:\s|$))", line.lower())[:8]
-            return [Fault(f"error:{head(culprit.words)}: {' '.join(gist)}", line, culprit, blamed[1] if blamed else "")]
-    return []
+def _other_error(lines: list[str], doing: list[Command]) -> list[Fault]:
+    """Any other error, known by the line that states it, less what varies from one time to the next."""
+    telling = [line for line in lines if re.search(_ERROR_LINE, line) and not re.search(_EPILOGUE, line)]
+    # A traceback quotes the code first, and ends on the error.
+    line = next(reversed(telling) if "Traceback (most recent call last):" in lines else iter(telling), "")
+    gist = " ".join(re.sub(_VARYING, "#", line.lower()).split())[:_MAX_GIST]
+    return [Fault(f"error:{gist}", line, _blamed(doing, "\0"))] if line else []

@@ -2,25 +2,24 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from datetime import datetime
 
-from memory_pipeline.miners.model_tiers.factories import researcher_for
 from memory_pipeline.miners.research import findings
 from memory_pipeline.miners.research.answers import answering_documents, code_files, shares_opened
 from memory_pipeline.miners.research.documents import Library, best_answer
 from memory_pipeline.miners.research.investigations import Called, Said, find_investigations
 from memory_pipeline.miners.research.phrases import TITLE
-from memory_pipeline.miners.research.pointers import pointer_shards
 from memory_pipeline.miners.research.topics import Inquiry, Topic, find_topics
 from memory_pipeline.miners.steps import pending_batches
 from memory_pipeline.repo.checkout import Checkout
+from memory_pipeline.repo.history import History
 from memory_pipeline.repo.listing import listed_tree
 from memory_pipeline.stage import Outcome, StageContext
 from memory_pipeline.store.database import Database
-from memory_pipeline.store.tables.memories import Shard
 from memory_pipeline.store.tables.research import Investigation, ResearchFinding, ResearchQuestion, ResearchTopic
 
 _STAGE = "research_questions"
-_MAX_PATHS, _DOCUMENTS_OFFERED, _TOPICS_OFFERED = 30, 3, 20
+_MAX_PATHS, _DOCUMENTS_OFFERED, _TOPICS_OFFERED = 30, 3, 4
 
 
 def mine_research(context: StageContext) -> Outcome:
@@ -40,15 +39,19 @@ def mine_research(context: StageContext) -> Outcome:
     # A phrase that leads to nothing in today's repository is not about it, or no longer.
     topics = [t for t in topics if code[t.key] or (t.key in documents and not t.subject.startswith("`"))]
     waiting = 0
-    if researcher := researcher_for(context):
-        dossiers = [(t, [path for _, path in ranked[t.key][:_DOCUMENTS_OFFERED]], code[t.key]) for t in topics]
-        waiting = findings.ask(researcher, dossiers[:_TOPICS_OFFERED], checkout, db)
+    if (model := context.settings.model) and not context.settings.judge_only:
+        dossiers = [
+            findings.Dossier(t, [path for _, path in ranked[t.key][:_DOCUMENTS_OFFERED]], code[t.key])
+            for t in topics[:_TOPICS_OFFERED]
+        ]
+        waiting = findings.ask_about(context, model, dossiers, checkout)
     stored = {finding.topic: finding for finding in db.select(ResearchFinding)}
     # A model's choice of a document that has since gone says nothing of today.
     usable = {key: f for key, f in stored.items() if f.document is None or f.document in library.documents}
     rows = {t.key: _topic_row(t, code[t.key], documents.get(t.key), usable.get(t.key)) for t in topics}
     verdicts = {key: verdict for _, finding in sorted(stored.items()) for key, verdict in finding.answered.items()}
     questions = [_question_row(inquiry, rows, verdicts, library) for inquiry in inquiries]
+    _disown_later_documents(questions, context)
     with db.transaction():
         db.replace(ResearchTopic, rows.values())
         db.replace(ResearchQuestion, questions)
@@ -56,8 +59,15 @@ def mine_research(context: StageContext) -> Outcome:
     return Outcome({"questions": len(questions), "topics": len(rows), "documented": documented}, waiting=waiting)
 
 
-def sightings(context: StageContext) -> list[Shard]:
-    return pointer_shards(context)
+def _disown_later_documents(questions: Sequence[ResearchQuestion], context: StageContext) -> None:
+    """A question that was asked before a document was written says nothing of whether agents find it."""
+    history = History(context.project.root)
+    written = {path: history.first_written(path) for path in {question.answered_by for question in questions} if path}
+    ended: dict[str, datetime | None] = dict(context.db.tuples("SELECT session_id, ended_at FROM sessions"))
+    for question in questions:
+        asked_at, written_at = ended[question.session_id], written.get(question.answered_by or "")
+        if asked_at and written_at and asked_at < written_at:
+            question.answered_by = None
 
 
 def _investigations(db: Database, session_ids: Sequence[str]) -> list[Investigation]:

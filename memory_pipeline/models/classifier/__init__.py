@@ -1,1 +1,1 @@
-"""The built-in Screen and Extract tiers: small linear models that ship in the package."""
+"""Small linear models that say which parts of a session are worth a closer look."""

@@ -3,7 +3,6 @@
 import re
 from itertools import pairwise
 
-FOREIGN_LETTER = re.compile(r"[^\W\x00-\u036f\u1e00-\u1eff]")
 _TOKEN = re.compile(
     r"""(?P<CODE>`[^`\n]{1,200}`)
       | (?P<INSTRUCTIONS>(?i:claude|agents|gemini)\.(?i:md))
@@ -49,11 +48,7 @@ def tokens(text: str) -> list[str]:
     return found
 
 
-def grams(words: list[str]) -> list[str]:
+def grams(text: str) -> list[str]:
     """Each token and each pair, the start of the text counting as a token."""
+    words = tokens(text)
     return words + [f"{first} {second}" for first, second in pairwise(["^", *words])]
-
-
-def is_foreign(words: list[str]) -> bool:
-    """Whether much of it is in a script other than the Latin one, which nearly all the training text is in."""
-    return 3 * sum(bool(FOREIGN_LETTER.match(word)) for word in words) > len(words)

@@ -33,8 +33,9 @@ def mined_proposals(db: Database) -> list[Proposal]:
     rows = db.tuples(
         """SELECT memory_id, kind, text, status, cites, worth FROM memories JOIN (
                SELECT memory_id, list((c.session_id, c.message_id)) AS cites,
-                      coalesce(max(worth), max(strength)) AS worth
-               FROM citations c JOIN shards USING (shard_id) LEFT JOIN verdicts USING (memory_id) GROUP BY memory_id
+                      coalesce(max(harm) / 9, max(strength)) AS worth
+               FROM citations c JOIN shards USING (shard_id) LEFT JOIN verifications USING (memory_id)
+               GROUP BY memory_id
            ) USING (memory_id) ORDER BY rank"""
     )
     return [Proposal(name, kind, text, status, set(cites), worth) for name, kind, text, status, cites, worth in rows]

@@ -70,8 +70,15 @@ def purge(db: Database, sessions: Collection[str], scrub: Scrub | None = None) -
         affected = [sorted({*sessions, *touched})]
         forget_sessions(db, affected[0])
         db.execute(
-            f"DELETE FROM verdicts WHERE memory_id IN (SELECT memory_id FROM citations WHERE {_AMONG})", affected
+            f"DELETE FROM verifications WHERE memory_id IN (SELECT memory_id FROM citations WHERE {_AMONG})", affected
         )
+        # One statement can be worded from several sessions' messages, and is then kept under each of them.
+        for holder, cited in (("model_results", "answer"), ("llm_answers", "links::VARCHAR")):
+            db.execute(
+                f"""DELETE FROM {holder}
+                    WHERE EXISTS (FROM unnest($1::VARCHAR[]) t(id) WHERE contains({cited}, id || '/'))""",
+                [sorted(sessions)],
+            )
         for table in all_tables().values():
             columns = {column.name for column in table.columns}
             if table.name in _BLENDED:

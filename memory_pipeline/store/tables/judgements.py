@@ -1,10 +1,9 @@
 from typing import Annotated, Literal
 
 from memory_pipeline.store.schema import Row, table
-from memory_pipeline.store.tables.memories import Kind
 
 Relation = Literal["same", "opposite", "different"]
-Objection = Literal["none", "in_code", "generic", "one_off", "unclear", "unsupported", "known", "duplicate"]
+Result = Literal["true", "contradicts", "obsolete", "said", "explained", "minor", "unsupported"]
 
 
 @table("shard_relations", "shard_id", "other_id")
@@ -18,18 +17,24 @@ class ShardRelation(Row, kw_only=True):
     call_id: Annotated[str, "The call"]
 
 
-@table("verdicts", "memory_id")
-class Verdict(Row, kw_only=True):
-    """A model's judgement and wording of a memory."""
+@table("verifications", "memory_id", public=True)
+class Verification(Row, kw_only=True):
+    """The latest check of a group against a commit of the repository."""
 
-    memory_id: Annotated[str, "The memory"]
-    evidence_key: Annotated[str, "The evidence that it was shown"]
-    objection: Annotated[Objection, "Why it deserves no line, or none"]
-    worth: Annotated[float, "How much a maintainer would want the line, from 0 to 1"]
-    kind: Annotated[Kind, "What it is"]
-    text: Annotated[str, "The line; empty to keep the wording that it has"] = ""
-    reasoning: Annotated[str, "Why it matters, or the instruction line that says it already"] = ""
-    personal: Annotated[bool, "Whether it is one person's preference and not the team's"] = False
+    memory_id: Annotated[str, "The group"]
+    commit: Annotated[str, "What was checked out; empty for a verdict from before format 3, which saw no code"]
+    result: Annotated[
+        Result,
+        "true; contradicts (true, and an instruction says otherwise); obsolete; said (by the instructions); "
+        "explained (where an agent would look); minor; or unsupported",
+    ]
+    reason: Annotated[str, "Why, in a few words"] = ""
+    text: Annotated[str, "The line as worded for today's repository; empty to keep the group's wording"] = ""
+    region: Annotated[str, "The folder within which alone it matters"] = ""
+    personal: Annotated[bool, "Whether it is for one person or machine and not for the team"] = False
+    harm: Annotated[int, "What the line prevents, from 0 to 9"] = 0
+    compared_harm: Annotated[int | None, "The same, as judged beside all the other true lines"] = None
     duplicate_of: Annotated[str | None, "The memory that says the same"] = None
-    version: Annotated[str, "The model and prompt that answered"]
-    call_id: Annotated[str, "The call"]
+    paths: Annotated[list[str], "The tracked files that were looked at"] = []
+    session_ids: Annotated[list[str], "The sessions whose words the model was shown"] = []
+    call_id: Annotated[str | None, "The model call; null where code made the check"] = None

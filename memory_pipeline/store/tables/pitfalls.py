@@ -14,7 +14,7 @@ class Failure(Row, kw_only=True):
     message_id: Annotated[str, "The message with the error output"]
     signature: Annotated[str, "The kind of fault and its subject, as in `lint:no-console`; the same wherever it recurs"]
     quote: Annotated[str, "The line of output that shows it"]
-    detail: Annotated[str, "For a lint finding, its message and the code that it points at"] = ""
+    detail: Annotated[str, "That line and the two after it"] = ""
     file: Annotated[str, "The file that the output blames, as written there"] = ""
     command: Annotated[list[str], "The words of the simple command that failed"] = []
     folder: Annotated[str, "Where the shell had last been sent, relative to the session's folder"] = ""
@@ -24,13 +24,14 @@ class Failure(Row, kw_only=True):
     remedy: Annotated[list[str], "The words of that other command"] = []
     remedy_folder: Annotated[str, "The folder that it was run in, if the agent changed folder for it"] = ""
     opened: Annotated[list[str], "For a missing path, the files that were opened next"] = []
-    mended_lines: Annotated[list[int], "Hashes of the lines then written to that file"] = []
     calls_lost: Annotated[int, "The calls from the failure to what worked"] = 1
+    explanation: Annotated[str, "The most telling of the agent's next words"] = ""
+    p_explained: Annotated[float, "The probability that those words hold a lesson"] = 0.0
 
 
 @table("pitfalls", "topic", public=True)
 class Pitfall(Row, kw_only=True):
-    """Failures with one cause, for which there is advice that holds in the repository today."""
+    """Failures with one cause, and what to do about them as far as that is known."""
 
     topic: Annotated[str, "Its shards' topic"]
     text: Annotated[str, "The advice, as a line for an instruction file"]
@@ -39,6 +40,7 @@ class Pitfall(Row, kw_only=True):
     paths: Annotated[list[str], "The existing paths that it is about"] = []
     sessions: Annotated[int, "Independent sessions that met it"]
     strength: Annotated[float, "How ready the line is to commit, from 0 to 1"]
+    call_id: Annotated[str | None, "The model call that worded it"] = None
 
 
 @table("pitfall_sightings", "topic", "session_id")

@@ -13,8 +13,8 @@ class HumanCorrection(Row, kw_only=True):
     p_correction: Annotated[float, "The probability that it pushes back on the agent"]
     p_durable: Annotated[float, "The probability that it holds something worth knowing in later sessions"]
     is_correction: Annotated[bool, "Whether it counts as a correction"]
-    kept: Annotated[bool, "Whether it goes on to the Extract tier"]
-    sent_chars: Annotated[int, "Its characters as sent on, after truncation and without context; 0 unless kept"]
+    kept: Annotated[bool, "Whether it goes on to the Extract tier"] = False
+    sent_chars: Annotated[int, "Its characters as sent on, after truncation; 0 unless kept"] = 0
     chars: Annotated[int, "Its whole length"]
     tier: Annotated[Tier, "Which tier screened it"] = "builtin"
     call_id: Annotated[str | None, "The model call that screened it"] = None
@@ -27,8 +27,8 @@ class FactCandidate(Row, kw_only=True):
     session_id: Annotated[str, "Its session"]
     message_id: Annotated[str, "The message"]
     p_fact: Annotated[float, "The probability that it holds a hard-to-find fact"]
-    kept: Annotated[bool, "Whether it goes on to the Extract tier"]
-    sent_chars: Annotated[int, "Its characters as sent on, after truncation and without context; 0 unless kept"]
+    kept: Annotated[bool, "Whether it goes on to the Extract tier"] = False
+    sent_chars: Annotated[int, "Its characters as sent on, after truncation; 0 unless kept"] = 0
     chars: Annotated[int, "Its whole length"]
     tier: Annotated[Tier, "Which tier screened it"] = "builtin"
     call_id: Annotated[str | None, "The model call that screened it"] = None
@@ -81,14 +81,3 @@ class ModelResult(Row, kw_only=True):
     version: Annotated[str | None, "The model and prompt behind the answer"] = None
     answer: Annotated[str | None, "The last complete answer, as JSON. It stays while a newer one waits"] = None
     call_id: Annotated[str | None, "The model call behind the answer"] = None
-
-
-@table("typed_sentences", "session_id", "message_id", "position")
-class TypedSentence(Row, kw_only=True):
-    """A sentence of a person's short turn, kept so that one typed again in other sessions is noticed."""
-
-    session_id: Annotated[str, "Its session"]
-    message_id: Annotated[str, "The turn"]
-    position: Annotated[int, "Its place among the turn's sentences"]
-    quote: Annotated[str, "The sentence"]
-    pairs: Annotated[list[str], "Each pair of neighbouring terms in it"]

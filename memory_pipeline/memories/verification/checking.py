@@ -1,0 +1,93 @@
+"""The `verifications` stage. A model checks the most promising groups; code checks the few that it can stand behind."""
+
+from collections.abc import Mapping, Sequence
+
+from memory_pipeline.memories.grouping.groups import load_groups
+from memory_pipeline.memories.personal import Particulars
+from memory_pipeline.memories.verification.by_model import ModelVerifier
+from memory_pipeline.memories.verification.cases import cases_of, promise
+from memory_pipeline.miners.pitfalls.advice import PROVEN
+from memory_pipeline.models.backlog import earlier_round_waits
+from memory_pipeline.repo.checkout import Checkout
+from memory_pipeline.repo.git import git
+from memory_pipeline.repo.listing import listed_tree
+from memory_pipeline.repo.names import names_in
+from memory_pipeline.stage import Outcome, StageContext
+from memory_pipeline.store.forgotten import load_forgotten
+from memory_pipeline.store.tables.judgements import Verification
+from memory_pipeline.store.tables.memories import Shard
+from memory_pipeline.text.words import terms
+from memory_pipeline.transcripts.redaction import redact
+
+# How many groups are looked at and how many verified: so many, and one more for so many sessions.
+_TRIAGED, _SESSIONS_A_TRIAGE = 110, 2
+_VERIFIED, _SESSIONS_A_VERIFICATION = 48, 4
+_MOST_RANKED = 100
+_SAID_AGAIN = 0.5
+"""A sentence that is this likely to be a rule counts as one when it is said in a second session."""
+
+Groups = Mapping[str, Sequence[Shard]]
+
+
+def verify_groups(context: StageContext) -> Outcome:
+    db, root = context.db, context.project.root
+    groups, checkout = load_groups(db), Checkout(root, listed_tree(db))
+    commit = git(root, "rev-parse", "--verify", "--quiet", "HEAD", check=False)
+    rows = {row.memory_id: row for row in db.select(Verification, "WHERE call_id IS NOT NULL")}
+    if (model := context.settings.model) and not earlier_round_waits(context, "verifications"):
+        forgotten = load_forgotten(context.project)
+        verifier = ModelVerifier(context, model, checkout, commit, lambda text: forgotten.scrub(redact(text)))
+        _ask(context, verifier, groups, rows)
+    particulars = Particulars(checkout, db)
+    plain = [key for key in _best_first(groups) if key not in rows and _needs_no_model(groups[key])]
+    for place, memory_id in enumerate(plain):
+        rows[memory_id] = row = _checked_by_code(memory_id, groups[memory_id][0], checkout, commit, particulars)
+        row.duplicate_of = next((key for key in plain[:place] if _are_one_rule(groups[key], groups[memory_id])), None)
+    db.replace(Verification, (rows[memory_id] for memory_id in sorted(rows)))
+    return Outcome(dict(db.tuples("SELECT result, count(*) FROM verifications GROUP BY result ORDER BY result")))
+
+
+def _ask(context: StageContext, verifier: ModelVerifier, groups: Groups, rows: dict[str, Verification]) -> None:
+    """Updates `rows`. A group keeps its last result while a newer one waits."""
+    db = context.db
+    decided = set(db.column("SELECT memory_id FROM known_memories WHERE source != 'instructions'"))
+    sessions = len({shard.witness_id for shards in groups.values() for shard in shards})
+    best_first = [memory_id for memory_id in _best_first(groups) if memory_id not in decided]
+    to_check, settled = verifier.triage(cases_of(db, groups, best_first[: _TRIAGED + sessions // _SESSIONS_A_TRIAGE]))
+    for row in (*settled, *verifier.verify(to_check[: _VERIFIED + sessions // _SESSIONS_A_VERIFICATION])):
+        if (earlier := rows.get(row.memory_id)) and earlier.text == row.text:
+            row.compared_harm, row.duplicate_of = earlier.compared_harm, earlier.duplicate_of
+        rows[row.memory_id] = row
+    if not context.settings.judge_only:
+        lines = [row for row in rows.values() if row.text and row.memory_id in groups and row.memory_id not in decided]
+        verifier.rank(sorted(lines, key=lambda row: (-row.harm, row.memory_id))[:_MOST_RANKED])
+
+
+def _best_first(groups: Groups) -> list[str]:
+    return sorted(groups, key=lambda memory_id: (-promise(groups[memory_id]), memory_id))
+
+
+def _are_one_rule(first: Sequence[Shard], second: Sequence[Shard]) -> bool:
+    """Whether they are two sentences on one subject that somebody said in one breath."""
+    messages = ({(shard.session_id, shard.message_id) for shard in shards} for shards in (first, second))
+    return bool(set.intersection(*messages)) and len(set(terms(first[0].text)) & set(terms(second[0].text))) > 1
+
+
+def _needs_no_model(shards: Sequence[Shard]) -> bool:
+    """A standing rule that reads well alone, or a remedy that did the same job in two sessions."""
+    lead = shards[0]
+    if lead.tier != "builtin" or lead.kind != "rule":
+        return lead.tier == "builtin" and lead.kind == "pitfall" and lead.strength >= PROVEN
+    return lead.outright or (lead.strength >= _SAID_AGAIN and len({shard.witness_id for shard in shards}) > 1)
+
+
+def _checked_by_code(
+    memory_id: str, lead: Shard, checkout: Checkout, commit: str, particulars: Particulars
+) -> Verification:
+    row = Verification(memory_id=memory_id, commit=commit, result="true", harm=round(5 * lead.strength) + 2)
+    row.personal = lead.kind == "rule" and particulars.are_one_persons(lead.text)
+    for name in names_in(lead.text) if lead.kind == "rule" and not row.personal else ():
+        row.paths += (holding := checkout.tree.ending_in(name) or checkout.mentioning(name))[:1]
+        if not holding and not checkout.ignored([name]):
+            row.result, row.reason = "unsupported", f"The repository has no `{name}` today."
+    return row
