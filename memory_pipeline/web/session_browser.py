@@ -196,7 +196,7 @@ def _surroundings(db: Database, citation: Record) -> list[Record]:
 
 
 def _is_prose(turn: Record) -> bool:
-    return turn["author"] in ("human", "agent")
+    return turn["author"] in ("human", "agent") and turn["via"] != "note"
 
 
 def _nearest_part(turn: Record, *, precedes: bool) -> str:

@@ -37,7 +37,8 @@ _FAULT_WORDS = frozenset(
 
 
 def allowed(events: list[Message | ToolCall], tracked: Tree) -> list[Message | ToolCall]:
-    """The same events in the same order, holding only what may leave."""
+    """The events in the same order, holding only what may leave. Nothing leaves of a review comment or a note."""
+    events = [event for event in events if isinstance(event, ToolCall) or event.via not in ("review", "note")]
     calls = {id(event): _call(event, tracked) for event in events if isinstance(event, ToolCall)}
     by_result = {event.result_message_id: event for event in events if isinstance(event, ToolCall)}
 

@@ -14,11 +14,13 @@ Via = Literal[
     "delegation",
     "report",
     "plan",
+    "note",
     "interrupt",
     "tool_error",
     "injected",
     "relayed",
     "scripted",
+    "review",
 ]
 Action = Literal["read", "search", "edit", "shell", "delegate", "web", "other"]
 
@@ -62,8 +64,10 @@ class Message(Row, kw_only=True):
     author: Annotated[Author, "human, agent or harness"]
     via: Annotated[
         Via,
-        "Human: typed, queued, rejection, command, answer. Agent: reply, delegation, report (a subagent's), plan. "
-        "Harness: interrupt, tool_error, injected, relayed (typed by another agent), scripted (a template or a bot's)",
+        "Human: typed, queued, rejection, command, answer. Agent: reply, delegation, report (a subagent's), plan, "
+        "note (added to a memory or instruction file). "
+        "Harness: interrupt, tool_error, injected, relayed (typed by another agent), scripted (a template or a bot's), "
+        "review (a code-review comment that the agent fetched)",
     ]
     text: Annotated[str, "What it says"]
 

@@ -75,7 +75,7 @@ def _records(messages: Iterable[Message]) -> Iterator[str]:
 def _wordings(messages: Iterable[Message]) -> Iterator[str]:
     before = ""
     for message in messages:
-        if message.author == "harness" and message.via != "relayed":
+        if message.via == "note" or (message.author == "harness" and message.via != "relayed"):
             continue
         words = _words(message.text)
         if len(before + words) >= _TELLING_TURNS and before:

@@ -15,6 +15,9 @@ EXCERPT_CHARS = 3000
 _SCANNED_CHARS = 200_000
 _LINE_CHARS = 400
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_CI_PREFIX = re.compile(r"^(?:[^\t\n]*\t[^\t\n]*\t|\d+[:-])?\ufeff?\d{4}-\d\d-\d\dT[\d:]{8}\.\d{7}Z ?", re.M)
+_CI_MARKUP = re.compile(r"\^\[\[[0-9;]*m|##\[(?:error|group|endgroup)\]")
+_CI_ERROR = "##[error]"
 
 _SHELL_ERRORS = (
     r"^[^\s:]*(?:: ?[^\n:]*){1,3}: (?:[Nn]o such file or directory|[Pp]ermission denied|command not found)",
@@ -148,6 +151,21 @@ def _complains(row: str, line: str) -> bool:
     # A program's complaint is a short clause, or opens one. Prose has the same words anywhere in a long sentence.
     clauses = (clause.split() for clause in re.split("(?<=:) ", _DENIED_TROUBLE.sub("", row))[:4])
     return is_own and any(_TROUBLE.search(" ".join(words if len(words) <= 8 else words[:3])) for words in clauses)
+
+
+def ci_failure(line: str, output: str) -> str:
+    """The excerpt of a CI log that shows a failure: its failed steps, without each line's job, step and time."""
+    if "log" not in line or not any(map(fetches_logs, commands(line[:LONGEST_COMMAND]))):
+        return ""
+    text, prefixes = _CI_PREFIX.subn("", output)
+    if not prefixes:
+        return ""
+    if is_marked := _CI_ERROR in text:
+        start = text.rfind("##[group]Run ", 0, text.find(_CI_ERROR))
+        end = text.find("\n", text.rfind(_CI_ERROR))
+        text = text[max(start, 0) : end if end > 0 else None]
+    text = _CI_MARKUP.sub("", _plain(text)).replace("\r\n", "\n")
+    return error_excerpt(text) if is_marked or _ANY_ERROR.search(text.encode(errors="replace")) else ""
 
 
 def error_excerpt(output: str) -> str:

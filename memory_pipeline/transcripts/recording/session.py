@@ -9,10 +9,12 @@ from datetime import UTC, datetime
 from typing import Any
 
 from memory_pipeline.store.tables.sessions import Action, Author, Message, ToolCall, Via
+from memory_pipeline.text.folding import letters
 from memory_pipeline.text.ids import content_id
 from memory_pipeline.text.words import cut_middle
-from memory_pipeline.transcripts.recording import outputs
+from memory_pipeline.transcripts.recording import notes, outputs
 from memory_pipeline.transcripts.recording import typed_text as prompts
+from memory_pipeline.transcripts.recording.reviews import Reviews
 from memory_pipeline.transcripts.recording.shell_files import logs_written
 from memory_pipeline.transcripts.recording.tools import Use, describe
 from memory_pipeline.transcripts.recording.usage import Tokens, Usage
@@ -22,11 +24,12 @@ DERIVED = "c-"
 """How a message id begins when it was derived from the content."""
 AUTHOR_OF: dict[Via, Author] = {
     **dict.fromkeys(("typed", "queued", "rejection", "command", "answer"), "human"),
-    **dict.fromkeys(("reply", "delegation", "report", "plan"), "agent"),
-    **dict.fromkeys(("interrupt", "tool_error", "injected", "relayed", "scripted"), "harness"),
+    **dict.fromkeys(("reply", "delegation", "report", "plan", "note"), "agent"),
+    **dict.fromkeys(("interrupt", "tool_error", "injected", "relayed", "scripted", "review"), "harness"),
 }
 _MESSAGE_CHARS, _INJECTED_CHARS, _ARGUMENT_CHARS = 40_000, 200, 2000
 _RECALLED_CHARS, _MODEL_CHARS = 100_000, 200
+_REVIEW_CHARS, _MOST_REVIEWS, _FORK_KEY_CHARS = 600, 200, 60
 _OWN_TOOL = re.compile(r"memory[-_]pipeline")
 _OWN_COMMAND = re.compile(r"(?:uvx |uv run )?memory-pipeline ")
 _OWN_CONTEXT = re.compile(rf"<({prompts.OWN_TAG}|hook_context)>")
@@ -87,6 +90,9 @@ class Recording:
         self._logs: dict[str, Call] = {}
         self._recalled = ""
         self._answering_us = False
+        self._reviews = Reviews()
+        self._comments: dict[str, Message] = {}
+        self._noted: set[str] = set()
 
     def subagent(self, agent_id: str) -> "Recording":
         child = Recording(self.agent, f"{self.session_id}:{agent_id}", spawned_by=self.session_id)
@@ -213,6 +219,14 @@ class Recording:
             message = self.say("tool_error", outputs.error_excerpt(output))
         elif call and call.use.action == "delegate":
             message = self.say("report", output)
+        if call and not self._answering_us:
+            if call.use.is_command and (cause := outputs.ci_failure(call.use.argument, output)):
+                # A message that the raw log gave keeps the id that came from it.
+                message = message or self._aside("tool_error", redact(cause))
+                message.text = keepable(cause, _MESSAGE_CHARS)
+            self._keep_reviews(call, output)
+            if call.use.note and not failed:
+                self._keep_note(call.use.note)
         if call:
             call.row.failed = failed or verdict == "failed"
             call.row.result_message_id = message.message_id if message else call.row.result_message_id
@@ -244,6 +258,7 @@ class Recording:
     def notice(self, text: str) -> None:
         """Looks for our own words in what the agent was shown, so that its echo of them is not taken as evidence."""
         if prompts.OWN_TAG in text:
+            self._noted.update(notes.own_lines(text))
             self._answering_us |= prompts.OWN_REQUEST in text
             for told in prompts.unescape_own_tags(text).split(f"<{prompts.OWN_TAG}>")[1:]:
                 self._recall(html.unescape(told.partition(f"</{prompts.OWN_TAG}>")[0]))
@@ -253,6 +268,44 @@ class Recording:
         for event in self.events:
             if isinstance(event, Message) and event.author == "human":
                 demote(event)
+
+    def _keep_reviews(self, call: Call, output: str) -> None:
+        for point in self._reviews.fetched(call.row.tool, call.use.argument, output):
+            text = _opening(point, _REVIEW_CHARS)
+            key = letters(text)
+            # One poll may show only the start of a comment that another shows whole.
+            twin = next((seen for seen in self._comments if seen.startswith(key) or key.startswith(seen)), None)
+            if twin is None and len(self._comments) < _MOST_REVIEWS:
+                self._comments[key] = self._aside("review", text)
+            elif (
+                twin and len(key) > len(twin) and text[:_FORK_KEY_CHARS] == self._comments[twin].text[:_FORK_KEY_CHARS]
+            ):
+                self._comments[key] = self._comments.pop(twin)
+                self._comments[key].text = text
+
+    def _keep_note(self, lines: list[str]) -> None:
+        # Redacted while whole, since a key's other lines are not recognised without its first.
+        whole = keepable(self._without_recalled("\n".join(lines)), _MESSAGE_CHARS).split("\n")
+        fresh = [line for line in whole if line.strip() not in self._noted]
+        self._noted.update(map(str.strip, fresh))
+        if letters(text := "\n".join(fresh)):
+            self._aside("note", _opening(text, notes.NOTE_CHARS))
+
+    def _aside(self, via: Via, text: str) -> Message:
+        """A message drawn from a call. It never takes its record's id, so it moves no other message's."""
+        content = content_id(self._id_scope(), self._record_id or "", via, text)
+        self._ids[content] += 1
+        message = Message(
+            session_id="",
+            message_id=f"{DERIVED}{content}-{self._ids[content]}",
+            position=0,
+            timestamp=self.now,
+            author=AUTHOR_OF[via],
+            via=via,
+            text=text,
+        )
+        self.events.append(message)
+        return message
 
     def _writer_of_log(self, call: Call) -> Call:
         """For a call that shows the log of an earlier command, that command. Otherwise the call itself."""
@@ -303,6 +356,11 @@ def keepable(text: str, limit: int) -> str:
     if len(text) <= limit:
         return redact(text).strip()
     return redact(cut_middle(redact(cut_middle(text, limit + 8000)), limit)).strip()
+
+
+def _opening(text: str, limit: int) -> str:
+    text = redact(text).strip()
+    return text if len(text) <= limit else text[: limit - 1].rsplit(" ", 1)[0] + "…"
 
 
 def parse_time(time: str | float | datetime) -> datetime | None:

@@ -10,6 +10,7 @@ from memory_pipeline.store.tables.sessions import Action
 from memory_pipeline.text.ids import line_hash
 from memory_pipeline.text.words import cut_middle
 from memory_pipeline.transcripts.content import parsed
+from memory_pipeline.transcripts.recording import notes
 from memory_pipeline.transcripts.recording.shell_files import files_named
 from memory_pipeline.transcripts.redaction import redact
 
@@ -57,6 +58,8 @@ class Use:
     is_command: bool = False
     added_lines: list[int] = field(default_factory=list)
     removed_lines: list[int] = field(default_factory=list)
+    note: list[str] = field(default_factory=list)
+    """The lines that it adds to a memory or an instruction file."""
 
 
 def describe(tool: str, arguments: Any, action: Action | None = None) -> Use:
@@ -78,6 +81,8 @@ def describe(tool: str, arguments: Any, action: Action | None = None) -> Use:
         use.argument = cut_middle(redact(json.dumps(_abridged(arguments), ensure_ascii=False)), _RENDERED_CHARS)
     if action == "edit":
         _edit(use, given)
+    elif tool.endswith("_memory") and notes.MEMORY_TOOL.search(tool):
+        use.note = notes.added("", "", _first(given, ("fact", "content")))
     return use
 
 
@@ -143,15 +148,30 @@ def _edit(use: Use, given: dict[str, Any]) -> None:
         use.paths += [path.strip() for path in _PATCH_FILE.findall(patch)]
         lines = [line for line in patch.split("\n") if not line.startswith(("+++ ", "--- "))]
         old, new = ([line[1:] for line in lines if line.startswith(sign)] for sign in "-+")
+        if any(map(notes.holds_notes, use.paths)):
+            use.note = _patched_notes(patch)
     else:
         edits = given.get("edits")
         changes = [edit for edit in edits if isinstance(edit, dict)] if isinstance(edits, list) else [given]
         old, new = (
             [line for change in changes for line in _first(change, keys).split("\n")] for keys in (_OLD_KEYS, _NEW_KEYS)
         )
+        if use.paths and notes.holds_notes(use.paths[0]):
+            use.note = notes.added(use.paths[0], "\n".join(old), "\n".join(new))
     before, after = (dict.fromkeys(map(str.strip, lines[:_LINES_HASHED])) for lines in (old, new))
     use.added_lines = [line_hash(line) for line in after if line and line not in before]
     use.removed_lines = [line_hash(line) for line in before if line and line not in after]
+
+
+def _patched_notes(patch: str) -> list[str]:
+    pieces = _PATCH_FILE.split(patch)
+    found = []
+    for path, hunks in zip(map(str.strip, pieces[1::2]), pieces[2::2], strict=True):
+        if notes.holds_notes(path):
+            lines = [line for line in hunks.split("\n") if not line.startswith(("+++ ", "--- "))]
+            old, new = ("\n".join(line[1:] for line in lines if line.startswith((sign, " "))) for sign in "-+")
+            found += notes.added(path, old, new)
+    return found
 
 
 def _first(given: dict[str, Any], keys: tuple[str, ...]) -> str:

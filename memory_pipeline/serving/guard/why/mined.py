@@ -79,7 +79,8 @@ def reasoning_behind(db: Database, session_id: str, position: int, subject: str)
     """The passage of the agent's messages in that turn that has most to say of `subject`."""
     said = db.column(
         """WITH asked AS (SELECT position FROM messages WHERE session_id = $session AND author = 'human')
-           SELECT text FROM messages WHERE session_id = $session AND author = 'agent' AND via != 'delegation'
+           SELECT text FROM messages WHERE session_id = $session AND author = 'agent'
+             AND via NOT IN ('delegation', 'note')
              AND position > coalesce((SELECT max(position) FROM asked WHERE position <= $at), -1)
              AND position < coalesce((SELECT min(position) FROM asked WHERE position > $at), 1e9)
            ORDER BY abs(position - $at), position LIMIT 30""",

@@ -3,12 +3,14 @@ import { h, prose } from "./dom.js";
 import { moment } from "./format.js";
 import { memoryLink, tag } from "./widgets.js";
 
-const HARNESS_SPEAKERS = { tool_error: "error", interrupt: "stopped" };
+const HARNESS_SPEAKERS = { tool_error: "error", interrupt: "stopped", review: "reviewer" };
 const VIA_NOTES = {
   queued: "typed mid-turn",
   rejection: "refusing a tool call",
   delegation: "to a subagent",
   report: "a subagent's report",
+  review: "a review comment that the agent fetched",
+  note: "written to a memory or instruction file",
 };
 
 function speakerOf(turn, person) {
