@@ -31,21 +31,29 @@ def answer_line(request, body):
     return json.dumps({"custom_id": request["custom_id"], "response": {"status_code": 200, "body": body}})
 
 
+def claim_of(item):
+    """The claim in an item of `look_up` or `verify`."""
+    return re.search(r"sessions: \d+\. (.*)", item)[1]
+
+
 def sensible(body):
-    """Finds a rule wherever a person says "always" or "never", groups those on uv and passes every memory."""
+    """Finds a rule wherever a person says "always" or "never", groups those on uv and finds every claim true."""
     task, items = task_of(body), items_of(body)
     if task in ("extract_rules", "baseline"):
         said = {
             n: re.search(r"(?ms)^(?:person|human): [^\n]*?\b((?i:always|never) [^.\n]+)", t) for n, t in items.items()
         }
-        fields = {"kind": "rule", "why": "", "worth": 8, "standing": True}
-        return completion(
-            [{"n": n, "text": f"{m[1].capitalize()}.", "quote": m[1], **fields} for n, m in said.items() if m]
-        )
+        found = [(n, {"kind": "rule", "text": f"{m[1].capitalize()}.", "quote": m[1]}) for n, m in said.items() if m]
+        return completion([{"n": n if task == "baseline" else [n], "worth": 8, **rule} for n, rule in found])
     if task == "group":
         return completion([{"same": [n for n, text in items.items() if "uv" in text], "opposite": []}])
-    if task == "judge":
-        return completion([{"n": n, "verdict": "team", "of": 0, "worth": 8, "text": ""} for n in items])
+    if task == "look_up":
+        return completion([{"n": n, "verdict": "check", "look": []} for n in items])
+    if task == "verify":
+        fields = {"why": "It still holds.", "result": "true", "harm": 7, "folder": ""}
+        return completion([{"n": n, "text": claim_of(item), **fields} for n, item in items.items()])
+    if task == "rank":
+        return completion([{"n": n, "harm": 7, "repeats": 0} for n in items])
     if task == "summary":
         return completion([{"text": "Agents skip the team's habits.", "about": list(items)[:2]}])
     return completion([])

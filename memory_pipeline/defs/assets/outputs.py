@@ -57,7 +57,14 @@ def recall_index(run: Run) -> Results:
 
 
 @dg.asset(
-    deps=["human_corrections", "fact_extractions", "research_questions", "grouped_memories", "memories"],
+    deps=[
+        "human_corrections",
+        "fact_extractions",
+        "pitfalls",
+        "research_questions",
+        "grouped_memories",
+        "verifications",
+    ],
     config_schema={},
 )
 def llm_calls(run: Run) -> Results:

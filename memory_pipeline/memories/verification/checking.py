@@ -13,10 +13,10 @@ from memory_pipeline.repo.git import git
 from memory_pipeline.repo.listing import listed_tree
 from memory_pipeline.repo.names import names_in
 from memory_pipeline.stage import Outcome, StageContext
-from memory_pipeline.store.forgotten import load_forgotten
 from memory_pipeline.store.tables.judgements import Verification
 from memory_pipeline.store.tables.memories import Shard
 from memory_pipeline.text.words import terms
+from memory_pipeline.transcripts.forgotten import load_forgotten
 from memory_pipeline.transcripts.redaction import redact
 
 # How many groups are looked at and how many verified: so many, and one more for so many sessions.
