@@ -36,6 +36,7 @@ def evaluate(
     from memory_pipeline.models.evaluation.golden import golden_from_decisions, read_golden
     from memory_pipeline.models.evaluation.measures import score_spending, score_stages
     from memory_pipeline.models.evaluation.proposals import mined_proposals, score_proposals
+    from memory_pipeline.models.evaluation.readings import recorded_counts, score_readings
     from memory_pipeline.store import warehouse
 
     project = Project.locate()
@@ -46,7 +47,9 @@ def evaluate(
         labels = golden_from_decisions(ledger.approved, ledger.dismissed)
     with warehouse.reading(project) as db:
         labels.resolve(db)
-        measures = score_stages(db, labels) + score_proposals("memories", mined_proposals(db), labels)
+        proposals = mined_proposals(db)
+        measures = score_stages(db, labels) + score_proposals("memories", proposals, labels)
+        measures += score_readings(proposals, labels.readings) + recorded_counts(labels.readings)
         measures += score_spending(db, "memories", "stage <> 'baseline'")
     if baseline:
         measures += _score_baseline(project, labels, baseline)

@@ -61,6 +61,26 @@ class StaleLine(msgspec.Struct, kw_only=True):
     names: str = ""
 
 
+class Reading(msgspec.Struct, kw_only=True):
+    """A blind reader's verdict on one line."""
+
+    origin: Literal["reference", "model", "no model"]
+    text: str = ""
+    """Absent where the line quotes a person."""
+    text_hash: str
+    personal: bool = False
+    verdict: Literal["commit", "reword", "personal", "no"]
+    reason: Literal["false", "one_off", "generic", "unclear", "known", "duplicate", "unsupported", ""] = ""
+    evidence: list[Mention] = []
+
+    @property
+    def name(self) -> str:
+        return self.text or self.text_hash
+
+    def is_right(self, marked_personal: bool) -> bool:
+        return self.verdict == "commit" or (self.verdict == "personal" and marked_personal)
+
+
 @dataclass
 class Golden:
     turns: list[Turn] = field(default_factory=list)
@@ -70,6 +90,7 @@ class Golden:
     pitfalls: list[Wanted] = field(default_factory=list)
     questions: list[Wanted] = field(default_factory=list)
     stale_lines: list[StaleLine] = field(default_factory=list)
+    readings: list[Reading] = field(default_factory=list)
 
     def worthwhile(self) -> set[MessageKey]:
         """The messages that are labelled as worth keeping."""
@@ -88,6 +109,7 @@ class Golden:
         # A record that forks share is stored once, maybe under another of their sessions.
         session_of = {message_id: session_id for session_id, message_id, _ in rows}
         evidence = [m for wanted in (*self.memories, *self.pitfalls, *self.questions) for m in wanted.evidence]
+        evidence += [mention for reading in self.readings for mention in reading.evidence]
         for mention in (*self.turns, *self.agent_messages, *self.delegations, *evidence):
             if mention.key in keys:
                 continue
@@ -107,6 +129,7 @@ def read_golden(folder: Path) -> Golden:
         _read(folder / "pitfalls.jsonl", Wanted),
         _read(folder / "questions.jsonl", Wanted),
         _read(folder / "stale_lines.jsonl", StaleLine),
+        _read(folder / "readings.jsonl", Reading),
     )
     if golden == Golden():
         raise UserError(f"{folder} holds no labels. Name one team's folder, with files such as human_turns.jsonl.")

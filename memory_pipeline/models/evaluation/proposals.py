@@ -11,7 +11,7 @@ from memory_pipeline.store.tables.memories import Shard
 from memory_pipeline.text.similarity import similarities
 
 # With shared evidence, this much likeness stands for "says the same thing".
-_SAME_POINT = 0.35
+SAME_POINT = 0.35
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,11 @@ class Proposal:
     cites: set[MessageKey]
     worth: float
     """As the pipeline saw it, before any person's decision."""
+    personal: bool = False
+
+    @property
+    def is_offered(self) -> bool:
+        return self.status in ("proposed", "approved")
 
     def is_right(self, worthwhile: set[MessageKey]) -> bool:
         """Whether at least half of its citations are labelled as worth keeping."""
@@ -31,14 +36,14 @@ class Proposal:
 
 def mined_proposals(db: Database) -> list[Proposal]:
     rows = db.tuples(
-        """SELECT memory_id, kind, text, status, cites, worth FROM memories JOIN (
+        """SELECT memory_id, kind, text, status, cites, worth, personal FROM memories JOIN (
                SELECT memory_id, list((c.session_id, c.message_id)) AS cites,
                       coalesce(max(harm) / 9, max(strength)) AS worth
                FROM citations c JOIN shards USING (shard_id) LEFT JOIN verifications USING (memory_id)
                GROUP BY memory_id
            ) USING (memory_id) ORDER BY rank"""
     )
-    return [Proposal(name, kind, text, status, set(cites), worth) for name, kind, text, status, cites, worth in rows]
+    return [Proposal(name, kind, text, status, set(cites), *rest) for name, kind, text, status, cites, *rest in rows]
 
 
 def ungrouped_proposals(shards: Sequence[Shard]) -> list[Proposal]:
@@ -48,7 +53,7 @@ def ungrouped_proposals(shards: Sequence[Shard]) -> list[Proposal]:
 
 def score_proposals(stage: str, proposals: Sequence[Proposal], golden: Golden) -> list[Measure]:
     def offered(found: list[Proposal]) -> bool:
-        return any(proposal.status in ("proposed", "approved") for proposal in found)
+        return any(proposal.is_offered for proposal in found)
 
     def with_status(status: str) -> list[Wanted]:
         return [memory for memory in golden.memories if memory.status == status]
@@ -101,7 +106,7 @@ def _matches(wanted: Sequence[Wanted], proposals: Sequence[Proposal]) -> dict[st
         entry.text or "/".join(entry.evidence[0].key): [
             proposal
             for proposal, score in zip(citing, scores, strict=True)
-            if proposal.cites & keys and (score >= _SAME_POINT or not entry.text)
+            if proposal.cites & keys and (score >= SAME_POINT or not entry.text)
         ]
         for entry, keys, scores in zip(wanted, evidence, likeness, strict=True)
     }
