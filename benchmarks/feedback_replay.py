@@ -24,7 +24,7 @@ from memory_pipeline.settings import Settings
 from memory_pipeline.stage import StageContext
 from memory_pipeline.store import warehouse
 
-RANKING = ("known_memories", "shards", "grouped_memories", "memories")
+RANKING = ("known_memories", "shards", "grouped_memories", "verifications", "memories")
 
 
 def run(project, stages, settings):
