@@ -1,4 +1,4 @@
-"""Times the pitfall, research and work log stages on a folder of transcripts, multiplied to any size.
+"""Times the miners, with no model, on a folder of transcripts, multiplied to any size.
 
 python benchmarks/miners.py REPOSITORY TRANSCRIPTS [COPIES]
 """
@@ -29,7 +29,7 @@ def multiply(db, copies):
 
 def report(label, context):
     seconds = {}
-    for name in ("pitfalls", "research_questions", "work_log"):
+    for name in ("human_corrections", "fact_extractions", "pitfalls", "research_questions", "work_log"):
         before = sum(os.times()[:4])
         run_assets(context, [name])
         seconds[name] = round(sum(os.times()[:4]) - before, 2)

@@ -21,7 +21,7 @@ STANDS_AS_A_RULE = 0.4
 """From this probability on, a sentence that says that it is to stand is proposed in the person's own words."""
 # Without such a word, not even a reader can tell a standing rule from an order for the task at hand.
 _IS_TO_STAND = re.compile(
-    r"(?i)\b(?:never|always|whenever|prefer|from now on|going forward)\b|永远|永遠|一律|以后|以後"
+    r"(?i)\b(?:never|always|whenever|prefer|from now on|going forward)\b|永远|永遠|一律|以后|以後|今後|앞으로"
 )
 _WORTH_A_CANDIDATE = 0.3
 
@@ -70,7 +70,7 @@ def _rules(extraction: Extraction) -> Iterator[RuleExtraction]:
 def _quotations(episode: Episode) -> Iterator[Statement]:
     """The sentences that may be rules as they stand; failing those, the best of a turn that a model could word."""
     for place, (quote, alone) in enumerate(zip(episode.quotes, episode.alone, strict=True)):
-        is_likely = alone >= _WORTH_A_CANDIDATE or (place == 0 and episode.score >= _WORTH_A_CANDIDATE)
+        is_likely = alone >= _WORTH_A_CANDIDATE or (place == 0 and alone > 0 and episode.score >= _WORTH_A_CANDIDATE)
         if is_likely and (text := tidy(quote)):
             strength = max(alone, episode.score / 2)
             outright = alone >= STANDS_AS_A_RULE and bool(_IS_TO_STAND.search(quote))

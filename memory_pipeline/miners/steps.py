@@ -15,7 +15,6 @@ from memory_pipeline.text.shell import Command
 from memory_pipeline.transcripts.recording.tools import describe
 
 _BATCH = 300
-_LINES_PER_EDIT = 8
 
 
 @dataclass
@@ -27,8 +26,6 @@ class Step:
     action: Action
     argument: str
     paths: list[str]
-    added_lines: list[int]
-    """Hashes of the first few lines that an edit wrote."""
     failed: bool
     rejected: bool
     error_id: str | None
@@ -69,8 +66,8 @@ def pending_batches(context: StageContext, stage: str, variant: str = "") -> Ite
 
 def load_steps(db: Database, session_ids: Sequence[str]) -> dict[str, list[Step]]:
     rows = db.tuples(
-        f"""SELECT c.session_id, c.position, c.timestamp, c.tool, c.action, c.argument, c.paths,
-                  c.added_lines[:{_LINES_PER_EDIT}], c.failed, c.rejected, m.message_id, coalesce(m.text, '')
+        """SELECT c.session_id, c.position, c.timestamp, c.tool, c.action, c.argument, c.paths,
+                  c.failed, c.rejected, m.message_id, coalesce(m.text, '')
            FROM tool_calls c
            LEFT JOIN messages m
              ON m.session_id = c.session_id AND m.message_id = c.result_message_id AND m.via = 'tool_error'

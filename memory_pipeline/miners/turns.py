@@ -68,7 +68,7 @@ def rule_features(line: str, turn_chars: int) -> Features:
 
 def episode_of(turn: Turn, score: float) -> Episode:
     text = turn.said.text
-    quotes = sorted(_quotes(text), key=lambda quote: -quote[1])[:_MOST_QUOTES] or [(text[:_LONGEST_QUOTE], 0.0)]
+    quotes = sorted(_quotes(turn), key=lambda quote: -quote[1])[:_MOST_QUOTES] or [(text[:_LONGEST_QUOTE], 0.0)]
     last_words = next((event.text for event in reversed(turn.before) if event.via in ("reply", "plan")), "")
     calls = [event for event in turn.before if event.author == "tool"]
     return Episode(
@@ -89,8 +89,11 @@ def episode_of(turn: Turn, score: float) -> Episode:
     )
 
 
-def _quotes(text: str) -> Iterator[tuple[str, float]]:
+def _quotes(turn: Turn) -> Iterator[tuple[str, float]]:
     """Each sentence that is the person's own, with the probability that it is a rule that reads well alone."""
-    for sentence in sentences(text[:_SCANNED_CHARS]):
-        if len(sentence.text) <= _LONGEST_QUOTE and not sentence.marker.startswith(("#", ">")):
+    text, heard = turn.said.text, "\n".join(event.text for event in turn.before if event.author == "agent")
+    for sentence in sentences(text):
+        is_near_an_end = sentence.start < _SCANNED_CHARS or sentence.end > len(text) - _SCANNED_CHARS
+        is_prose = len(sentence.text) <= _LONGEST_QUOTE and not sentence.marker.startswith(("#", ">"))
+        if is_near_an_end and is_prose and sentence.text not in heard:
             yield sentence.text, scorer("rule").probability(rule_features(tidy(sentence.text), len(text)))

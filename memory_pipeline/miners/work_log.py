@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from memory_pipeline.miners.pitfalls.signatures import faults
+from memory_pipeline.miners.pitfalls.signatures import ERROR_LINE, faults
 from memory_pipeline.miners.steps import Step, load_steps, pending_batches
 from memory_pipeline.stage import Outcome, StageContext
 from memory_pipeline.store.database import Database
@@ -200,7 +200,8 @@ def _kind_of_check(name: str) -> str | None:
 
 def _passed(step: Step) -> bool:
     """A filter at the end of a pipe fails when it finds nothing, which says nothing against the check before it."""
-    is_silent = "|" in step.command and step.error.count("\n") <= 1 and not faults(step.command, step.error)
+    complains = re.search(ERROR_LINE, step.error) or faults(step.command, step.error)
+    is_silent = "|" in step.command and step.error.count("\n") <= 1 and not complains
     return not step.failed or is_silent
 
 

@@ -54,21 +54,38 @@ def test_a_fault_is_named(command, output, expected):
 @pytest.mark.parametrize(
     ("command", "output"),
     [
-        ("pytest", "FAILED tests/test_a.py::test_a - AssertionError: error\n1 failed"),
-        ("npm install", "npm error network request timed out"),
         ("make test", "make: *** [test] Error 1"),
+        ("pytest", "FAILED tests/test_a.py::test_a - AssertionError: error\n1 failed"),
         ("cat lint.log", "a.go:3:2: Error return value is not checked (errcheck)"),
         ("biome check", "a.ts:1:1 lint/style/useConst ━━\n\n  ! Only a warning."),
         ("", "<tool_use_error>String to replace not found in file.</tool_use_error>"),
     ],
 )
-def test_ordinary_failures_have_no_signature(command, output):
+def test_output_that_states_no_error_of_the_command_has_no_signature(command, output):
     assert signatures(command, output) == []
+
+
+@pytest.mark.parametrize(
+    ("output", "again"),
+    [
+        (
+            "E   AssertionError: got 3\n1 failed",
+            "E   AssertionError: got 4",
+        ),
+        ("error: request 9f3c2e1ab timed out", "Starting\nerror: request 77d0c41fe timed out"),
+        ("fatal: cannot lock /home/ada/shop/db.lock", "fatal: cannot lock /Users/bo/work/db.lock"),
+    ],
+)
+def test_any_other_error_is_known_by_its_line_less_what_varies(output, again):
+    [signature] = signatures("make", output)
+    assert signature.startswith("error:")
+    assert signatures("make", again) == [signature]
+    assert signatures("make", "error: the disk is full") != [signature]
 
 
 def test_a_missing_file_also_matches_pitfalls_about_its_folders():
     found = signatures("", "File does not exist.", ["src/routes/a.py"])
-    assert found == ["path:src/routes/a.py", "path:src/routes", "path:src", "guess:src/routes"]
+    assert found == ["path:src/routes/a.py", "path:src/routes", "path:src"]
 
 
 def test_every_quote_stands_in_the_output():

@@ -1,18 +1,17 @@
+from datetime import timedelta
+
 import pytest
 
-from memory_pipeline.miners.research import questions as stage
 from memory_pipeline.miners.research.investigations import is_research
-from memory_pipeline.miners.research.tier import TopicAnswer
-from memory_pipeline.models.tiers import Done, Waiting
-from memory_pipeline.settings import Settings
-from memory_pipeline.stage import StageContext
-from memory_pipeline.store import warehouse
 from memory_pipeline_tests.made_up_sessions import ClaudeSession
+from memory_pipeline_tests.scripted_model import MODEL, PRICES, completion, items_of
 from memory_pipeline_tests.support import commit, query, run_stages
 
 CODE = {"shop/refunds.py": "# A refund ledger entry.\n" * 4, "shop/cart.py": ""}
 GUIDE = "# Refund ledger\n\n" + "The refund ledger is append-only; see refunds.py.\n" * 6
 REPORT = "Entries are appended by `post` in shop/refunds.py, and nothing else writes them. " * 3
+POINTER = "For the refund ledger, read `docs/money.md` before searching the code."
+WITH_MODEL = {"model": MODEL, "prices": PRICES}
 
 
 def delegating(day, report=REPORT):
@@ -25,12 +24,12 @@ def delegating(day, report=REPORT):
 def mine(project, tmp_path):
     """Adds sessions, and returns the pointers' texts."""
 
-    def run(*sessions):
+    def run(*sessions, **settings):
         for session in sessions:
             session.save(tmp_path / "sessions")
-        run_stages(project, "repository", "sessions", "research_questions", sessions=[str(tmp_path / "sessions")])
-        with warehouse.reading(project) as db:
-            return {shard.text for shard in stage.sightings(StageContext(project, Settings(), db))}
+        stages = ("repository", "sessions", "research_questions", "shards")
+        run_stages(project, *stages, sessions=[str(tmp_path / "sessions")], **settings)
+        return {row["text"] for row in query(project, "FROM shards")}
 
     return run
 
@@ -51,14 +50,13 @@ def test_research_is_told_from_other_work(title, request_text, expected):
     assert is_research(title, request_text) == expected
 
 
-def test_a_recurring_question_points_to_the_code_until_a_document_answers_it(project, mine):
+def test_a_recurring_question_gives_no_pointer_until_a_document_answers_it(project, mine):
     commit(project.root, CODE)
     assert mine(delegating(0)) == set()
-    assert mine(delegating(1, "I could not find it.")) == {
-        "For the refund ledger, start with `shop/refunds.py` (no architecture note yet)."
-    }
-    commit(project.root, {"docs/money.md": "\ufeff" + GUIDE.replace("\n", "\r\n")})
-    assert mine() == {"For the refund ledger, read `docs/money.md` before searching the code."}
+    assert mine(delegating(1, "I could not find it.")) == set()
+    assert query(project, "SELECT paths FROM research_topics") == [{"paths": ["shop/refunds.py"]}]
+    commit(project.root, {"docs/money.md": "\ufeff" + GUIDE.replace("\n", "\r\n")}, date="2026-02-01T09:00:00Z")
+    assert mine() == {POINTER}
     rows = query(project, "SELECT paths, answered, answered_by FROM research_questions ORDER BY answered")
     assert rows == [
         {"paths": ["shop/refunds.py"], "answered": answered, "answered_by": "docs/money.md"}
@@ -94,30 +92,53 @@ def test_differently_worded_questions_meet_by_meaning_and_files(project, mine):
         ClaudeSession(day=day).human("Go on").delegate("Have a look.", REPORT, reads=["shop/login.py"], title=title)
         for day, title in enumerate(titles)
     ]
-    assert mine(*sessions) == {"For user login, start with `shop/login.py` (no architecture note yet)."}
+    mine(*sessions)
+    assert query(project, "SELECT subject, sessions, paths FROM research_topics") == [
+        {"subject": "user login", "sessions": 2, "paths": ["shop/login.py"]}
+    ]
 
 
-class ScriptedResearcher:
-    version = "scripted"
+def test_a_pointers_questions_must_be_later_than_its_document(project, mine):
+    commit(project.root, CODE | {"docs/money.md": GUIDE}, date="2026-03-03T10:00:00Z")
+    wrote_it = delegating(2)
+    wrote_it.time += timedelta(hours=3)
+    assert mine(delegating(0), wrote_it.agent("The guide is committed.")) == set()
+    later = delegating(3)
+    assert mine(later) == {POINTER}
+    assert query(project, "SELECT session_id FROM shards") == [{"session_id": later.session_id}]
 
-    def __init__(self, *results):
-        self.results, self.cases = list(results), []
 
-    def __call__(self, cases):
-        self.cases += cases
-        return [self.results.pop(0) for _ in cases]
+def researched(**fields):
+    entry = {"n": 1, "subject": "partial refunds", "answering_reports": [2], "document": 7, "note": ""}
+    return lambda body: completion([entry | fields])
 
 
-def test_a_model_is_asked_once_and_its_answer_outlasts_it(project, mine, monkeypatch):
+def test_a_model_is_asked_once_and_its_answer_outlasts_it(project, mine, server):
     commit(project.root, CODE)
-    answer = TopicAnswer(subject="partial refunds", document="made/up.md", answered={0: False}, note="# Refunds")
-    researcher = ScriptedResearcher(Waiting(), Done(answer, "call-1"))
-    with monkeypatch.context() as patch:
-        patch.setattr(stage, "researcher_for", lambda context: researcher)
-        assert "the refund ledger" in mine(delegating(0), delegating(1)).pop()
-        mine()
-        mine()
-    assert [case.asked[0].report for case in researcher.cases] == [REPORT.strip()] * 2
-    assert mine() == {"For partial refunds, start with `shop/refunds.py` (no architecture note yet)."}
-    assert query(project, "SELECT note, call_id FROM research_topics") == [{"note": "# Refunds", "call_id": "call-1"}]
+    server.script = researched(note="# Refunds")
+    mine(delegating(0), delegating(1), model="exchange")
+    assert query(project, "SELECT subject, call_id FROM research_topics") == [
+        {"subject": "the refund ledger", "call_id": None}
+    ]
+    mine(**WITH_MODEL)
+    mine(**WITH_MODEL)
+    [request] = server.received
+    assert "nothing else writes them" in items_of(request)[1]
+    mine()
+    assert query(project, "SELECT subject, note, document, call_id IS NOT NULL AS paid FROM research_topics") == [
+        {"subject": "partial refunds", "note": "# Refunds", "document": None, "paid": True}
+    ]
     assert sorted(row["answered"] for row in query(project, "FROM research_questions")) == [False, True]
+
+
+@pytest.mark.parametrize(("choice", "document", "lines"), [(7, None, 2), (1, "docs/money.md", 0)])
+def test_a_note_keeps_only_lines_true_of_todays_code(project, mine, server, choice, document, lines):
+    guide = f"Connect to postgres://shop:hunter2secret@db/shop\n{GUIDE}"
+    commit(project.root, CODE | {"shop/retry.py": "def retry_refund(): ...\n", "docs/money.md": guide})
+    note = ["- Start at `shop/refunds.py`.", "- `retry_refund` backs off.", "- `RefundQueue.drainAll` empties it."]
+    server.script = researched(document=choice, note="\n".join(note))
+    mine(delegating(0), delegating(1, f"{REPORT} See drainAll."), **WITH_MODEL)
+    assert query(project, "SELECT document, note FROM research_topics") == [
+        {"document": document, "note": "\n".join(note[:lines])}
+    ]
+    assert "postgres://" in str(server.received) and "hunter2secret" not in str(server.received)

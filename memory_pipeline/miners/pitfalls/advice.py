@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import dropwhile, pairwise
 from typing import NamedTuple
 
 from memory_pipeline.repo.checkout import Checkout
@@ -16,9 +17,11 @@ PROVEN = 0.7
 _WORTH_A_CANDIDATE = 0.4
 # What got one session past an error is not thereby something to tell every agent to do.
 _UNSAFE = re.compile(
-    r"(?:^|\s)(?:rm|curl|wget|ssh|scp|nc|kill|pkill|killall|chmod|chown|dd|eval|publish|deploy|drop|reset|prune|clean"
-    r"|-f|--force\S*|--no-verify|--admin|--insecure|--break-system-packages|SKIP=\S*|HUSKY=\S*)(?:\s|$)|=[~/]|(?:^|\s)/"
+    r"(?<![a-z])(?:rm|curl|wget|ssh|scp|nc|kill|pkill|killall|chmod|chown|dd|eval|publish|deploy|drop|reset|prune|clean)"
+    r"(?![a-z])|(?:^|\s)(?:-f|--force\S*|--no-verify|--admin|--insecure|--break-system-packages|SKIP=\S*|HUSKY=\S*)(?:\s|$)"
+    r"|=[~/]|(?:^|\s)/"
 )
+_PAST_THE_ERROR = re.compile(r"(?<![\w.])[/~]|\w+://|<|-->|!?\[[^\]]*\]\(|[.!?;] ")
 _MAX_WORDS, _ERROR_CHARS = 10, 90
 
 
@@ -55,7 +58,8 @@ def advice_on(evidence: list[Met], score: float, checkout: Checkout) -> Advice |
             by_change[change].append(met)
     for change, agreeing in sorted(by_change.items(), key=lambda item: -witnesses(item[1])):
         failures = [met.failure for met in agreeing]
-        if witnesses(agreeing) > 1 and _holds_today(change, checkout) and (text := _worded(change, failures)):
+        text = _worded(change, failures) if witnesses(agreeing) > 1 else ""
+        if text and _holds_today(change, failures[-1], checkout):
             return Advice(text, PROVEN, agreeing + evidence)
     if witnesses(evidence) < 2 or score < _WORTH_A_CANDIDATE:
         return None
@@ -67,22 +71,30 @@ def advice_on(evidence: list[Met], score: float, checkout: Checkout) -> Advice |
 def _change(failure: Failure) -> _Change | None:
     """None where the command was made to do less, which passes without doing the job."""
     if failure.resolution == "first":
-        return _Change(True, tuple(failure.remedy), (), failure.remedy_folder)
+        return _Change(True, tuple(failure.remedy), (), failure.remedy_folder) if failure.remedy else None
     added = tuple(word for word in failure.remedy if word not in failure.command)
     dropped = tuple(word for word in failure.command if word not in failure.remedy)
     folder = failure.remedy_folder if failure.remedy_folder != failure.folder else ""
-    is_whole = dropped in ((), tuple(failure.command[:1])) or failure.signature.startswith("task:")
+    # A new argument that is not a new option's value picks out a part of the job.
+    arguments = pairwise(dropwhile(lambda word: word in added, failure.remedy))
+    is_narrowed = any(w in added and w[:1] != "-" and not (flag in added and flag[:1] == "-") for flag, w in arguments)
+    keeps_all = dropped in ((), tuple(failure.command[:1])) and not is_narrowed
+    is_whole = keeps_all or failure.signature.startswith("task:")
     is_change = failure.resolution == "instead" and bool(added or dropped or folder)
     return _Change(False, added, dropped, folder) if is_whole and is_change else None
 
 
-def _holds_today(change: _Change, checkout: Checkout) -> bool:
+def _holds_today(change: _Change, failure: Failure, checkout: Checkout) -> bool:
     """Whether the repository itself speaks of the change, which shows it to be both current and particular to it."""
     if change.folder and not (change.folder in checkout.tree.folders and is_plain(change.folder)):
         return False
-    named = [word for word in change.words if word.strip("-")]
+    if failure.signature.startswith("task:"):
+        runner, _, missing = failure.signature.removeprefix("task:").partition(" ")
+        if missing in change.dropped and missing in (checkout.tasks(runner) or ()):
+            return False
+    named = [word.removeprefix("./") for word in change.words if word.strip("-")]
     phrases = [head(list(change.words))] if change.is_preparation else named
-    return all(checkout.mentioning(phrase) for phrase in phrases)
+    return all(phrase in checkout.tree.files or checkout.mentioning(phrase) for phrase in phrases)
 
 
 def _worded(change: _Change, failures: Sequence[Failure]) -> str:
@@ -105,7 +117,7 @@ def _shared(commands: Sequence[list[str]]) -> list[str]:
     """The words of the last command that all of them have, up to an option whose value varies."""
     common = set(commands[-1]).intersection(*commands)
     pairs = zip(commands[-1], [*commands[-1][1:], "-"], strict=False)
-    return [w for w, following in pairs if w in common and (w[0] != "-" or following in common or following[0] == "-")]
+    return [w for w, after in pairs if w in common and (w[:1] != "-" or after in common or after[:1] == "-")]
 
 
 def _is_speakable(words: Sequence[str]) -> bool:
@@ -113,7 +125,10 @@ def _is_speakable(words: Sequence[str]) -> bool:
 
 
 def _error(failures: Sequence[Failure]) -> str:
-    """The commonest wording of the error as code, up to anything that could be a path of one machine or an address."""
+    """The commonest wording of the error as code, up to a second sentence, markup, an address or a machine's path."""
+    kind, _, subject = failures[-1].signature.partition(":")
+    if kind == "lint":
+        return f"`{subject}`" if is_plain(subject) else "a lint error"
     [(quote, _)] = Counter(failure.quote for failure in reversed(failures)).most_common(1)
-    plain = re.split(r"(?<![\w.])[/~]|\w+://", re.sub(r"^\S*(?:sh|make|\(eval\))(?::\d+)?: \W*", "", quote))[0]
+    plain = _PAST_THE_ERROR.split(re.sub(r"^\S*(?:sh|make|\(eval\))(?::\d+)?: \W*", "", quote))[0]
     return f"`{shortened(plain.replace('`', chr(39)), _ERROR_CHARS).rstrip(' .:') or 'an error'}`"

@@ -49,7 +49,7 @@ def episode_of(failure: Failure, sessions: int) -> Episode:
     remedy = _command(failure.remedy, failure.remedy_folder)
     sequels = {
         "instead": f"this passed: {remedy}",
-        "first": f"it passed after: {remedy}",
+        "first": f"it passed after: {remedy or 'several other commands'}",
         "edit": "it passed after an edit",
         "retry": "it passed when run again",
         "none": f"opened {', '.join(failure.opened[:2])}" if failure.opened else "",

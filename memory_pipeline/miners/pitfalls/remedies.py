@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from memory_pipeline.miners.pitfalls.signatures import Fault, faults, plain_lines
 from memory_pipeline.miners.steps import Step
 from memory_pipeline.store.tables.pitfalls import Failure
+from memory_pipeline.text.folding import letters
+from memory_pipeline.text.programs import head
 from memory_pipeline.text.shell import Command
 from memory_pipeline.transcripts.recording.shell_files import fetches_logs
 
@@ -15,6 +17,8 @@ _HORIZON = 14
 _FILES_OPENED, _DETAIL_LINES = 4, 3
 _MAX_WORDS, _MAX_WORD = 20, 120
 _PLAIN_WORD = re.compile(r"[a-z][a-z:-]*")
+_ABOUT_A_PROGRAM = frozenset({"--help", "--version", "help", "list", "install", "add"})
+"""With one of these, a command that names a program does not run it."""
 
 
 def find_failures(steps: Sequence[Step], cwd: str) -> list[Failure]:
@@ -82,6 +86,8 @@ def _note_remedy(failure: Failure, later: Sequence[Step], cwd: str) -> None:
     between: list[Command] = []
     for count, step in enumerate(later, 1):
         edited |= step.edits
+        if failure.quote in step.error:
+            between.clear()  # The error is back, so nothing so far has cured it.
         for command in step.acting if step.clean else ():
             words, folder = _words(command), _relative(command.folder, cwd)
             if not _does_the_same_job(words, failure):
@@ -94,8 +100,10 @@ def _note_remedy(failure: Failure, later: Sequence[Step], cwd: str) -> None:
             elif (words, folder) != (failure.command, failure.folder):
                 failure.resolution, failure.remedy, failure.remedy_folder = "instead", words, folder
             elif between:
-                failure.resolution, failure.remedy = "first", _words(between[-1])
-                failure.remedy_folder = _relative(between[-1].folder, cwd)
+                failure.resolution = "first"
+                # Of several different commands, nothing shows which was the cure.
+                if len({head(other.words) for other in between}) == 1:
+                    failure.remedy, failure.remedy_folder = _words(between[-1]), _relative(between[-1].folder, cwd)
             else:
                 failure.resolution = "retry"
             return
@@ -104,12 +112,23 @@ def _note_remedy(failure: Failure, later: Sequence[Step], cwd: str) -> None:
 def _does_the_same_job(words: list[str], failure: Failure) -> bool:
     """Whether it is the failed command with words added, or with another launcher, option or path."""
     failed = failure.command
-    if not {"--help", "--version", "help", "list"}.isdisjoint(set(words) - set(failed)):
+    if not _ABOUT_A_PROGRAM.isdisjoint(set(words) - set(failed)):
         return False
-    if failure.signature.startswith("task:"):
-        # A missing task's replacement need not resemble it.
-        return words[0] == failed[0] and len(words) >= len(failed)
+    kind, _, missing = failure.signature.partition(":")
+    task = head([word for word in words if "=" not in word]).rpartition(" ")[2]
+    if kind == "task":
+        return _are_akin(task, missing.rpartition(" ")[2])
+    if kind == "tool" and missing == failed[0] and words[1:] == failed[1:]:
+        return _are_akin(posixpath.basename(words[0]), missing)
+    if words[0] == failed[0] and " " in head(words) and task not in failed:
+        return False
     kept = set(failed).intersection(words)
     dropped = [word for word in failed if word not in kept]
     is_another_task = any(word != failed[0] and _PLAIN_WORD.fullmatch(word) for word in dropped)
     return len(dropped) <= min(2, len(kept) // 2) and not is_another_task
+
+
+def _are_akin(first: str, second: str) -> bool:
+    """Whether one name holds the other, as `test:unit` holds `test` and `gradlew` holds `gradle`."""
+    shorter, longer = sorted((letters(first), letters(second)), key=len)
+    return shorter == longer or (len(shorter) > 2 and shorter in longer)

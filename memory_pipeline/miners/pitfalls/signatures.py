@@ -54,7 +54,7 @@ _PATTERNS = (
     ("variable", "keyerror", r"^(?:E +)?KeyError: " + _VARIABLE),
     ("hook", "hook id", r"^- hook id: " + _NAME),
 )
-_ERROR_LINE = (
+ERROR_LINE = (
     r"(?i)\b(?:error|fatal|cannot|could ?n[o']t|unable to|not found|no such|requires?|fail(?:ed)?|denied|refused"
     r"|unknown|invalid|missing|panic(?:ked)?|timed out)\b|[a-z]error\b|err_"
 )
@@ -88,9 +88,8 @@ def signatures(command: str, output: str, paths: list[str] | tuple[str, ...] = (
     found = [fault.signature for fault in faults(command, output, paths)]
     for signature in found[:]:
         if signature.startswith("path:") and "/" in signature:
-            folder = signature.removeprefix("path:").rpartition("/")[0]
-            parts = folder.split("/")
-            found += [f"path:{'/'.join(parts[:end])}" for end in range(len(parts), 0, -1)] + [f"guess:{folder}"]
+            parts = signature.removeprefix("path:").split("/")[:-1]
+            found += [f"path:{'/'.join(parts[:end])}" for end in range(len(parts), 0, -1)]
     return list(dict.fromkeys(found))
 
 
@@ -172,7 +171,7 @@ def _ignored_paths(lines: list[str], doing: list[Command]) -> list[Fault]:
 
 def _other_error(lines: list[str], doing: list[Command]) -> list[Fault]:
     """Any other error, known by the line that states it, less what varies from one time to the next."""
-    telling = [line for line in lines if re.search(_ERROR_LINE, line) and not re.search(_EPILOGUE, line)]
+    telling = [line for line in lines if re.search(ERROR_LINE, line) and not re.search(_EPILOGUE, line)]
     # A traceback quotes the code first, and ends on the error.
     line = next(reversed(telling) if "Traceback (most recent call last):" in lines else iter(telling), "")
     gist = " ".join(re.sub(_VARYING, "#", line.lower()).split())[:_MAX_GIST]

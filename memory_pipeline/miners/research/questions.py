@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from datetime import datetime
 
 from memory_pipeline.miners.research import findings
 from memory_pipeline.miners.research.answers import answering_documents, code_files, shares_opened
@@ -63,9 +62,14 @@ def _disown_later_documents(questions: Sequence[ResearchQuestion], context: Stag
     """A question that was asked before a document was written says nothing of whether agents find it."""
     history = History(context.project.root)
     written = {path: history.first_written(path) for path in {question.answered_by for question in questions} if path}
-    ended: dict[str, datetime | None] = dict(context.db.tuples("SELECT session_id, ended_at FROM sessions"))
+    times = context.db.tuples(
+        """SELECT session_id, message_id, coalesce(m.timestamp, s.ended_at) FROM messages m
+           SEMI JOIN investigations USING (session_id, message_id) JOIN sessions s USING (session_id)"""
+    )
+    asked = {(session_id, message_id): time for session_id, message_id, time in times}
     for question in questions:
-        asked_at, written_at = ended[question.session_id], written.get(question.answered_by or "")
+        asked_at = asked.get((question.session_id, question.message_id))
+        written_at = written.get(question.answered_by or "")
         if asked_at and written_at and asked_at < written_at:
             question.answered_by = None
 

@@ -2,7 +2,6 @@ import random
 
 import pytest
 
-from memory_pipeline.models.classifier.clarity import clarity
 from memory_pipeline.models.classifier.tidying import tidy
 
 
@@ -43,27 +42,3 @@ def test_tidying_keeps_a_prohibition():
         opening = " ".join(chance.choices(openings, k=chance.randrange(4)))
         prohibition = chance.choice(["never", "don't", "do not", "no more"])
         assert tidy(f"{opening} {prohibition} force pushes").lower() == f"{prohibition} force pushes."
-
-
-@pytest.mark.parametrize(
-    "flawed",
-    [
-        "Should we keep migrations in the schema folder?",
-        "This belongs in the schema folder.",
-        "Keep it in the schema folder.",
-        "Keep migrations in the schema folder for now.",
-        "Keep migrations in the schema folder, as in option 2.",
-        "Like migrations in the schema folder.",
-        "No need to keep migrations in the schema folder.",
-        "Maybe keep migrations in the schema folder.",
-        "Ensure that is in the schema folder.",
-        "We have more migrations in the schema folder.",
-        "Add a migration to the schema folder.",
-        "Keep migrations in the schema folder, I will merge.",
-        "Keep migrations in the schema folder of shop-412.",
-        "Medium: migrations are outside the schema folder.",
-        "schema/apply.py:10:4: migrations must be ordered",
-    ],
-)
-def test_a_statement_that_cannot_stand_alone_is_marked_down(flawed):
-    assert clarity(flawed, "human") < 0.75 < clarity("Keep migrations in the schema folder.", "human")

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from memory_pipeline.miners.model_tiers.grounding import locate_quote
+from memory_pipeline.miners.grounding import locate_quote
 from memory_pipeline.repo.names import names_in
 
 MESSAGE = "Hm, no. **Don’t** call `save()` here,\nit skips the audit log. Thanks! 金額一律用整數。好嗎"
