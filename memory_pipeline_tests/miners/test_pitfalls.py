@@ -118,8 +118,8 @@ def test_a_remedy_must_hold_today(project, mine, story, change):
             "Run `./gradlew test`, not `gradle test`, which fails with `gradle: command not found`.",
         ),
         (
-            ("rspec spec", "Gem::LoadError: already activated rake", "bundle exec rspec spec"),
-            "Run `bundle exec rspec spec`, not `rspec spec`, which fails with `Gem::LoadError: already activated rake`.",
+            ("rspec spec", "LoadError: already activated rake", "bundle exec rspec spec"),
+            "Run `bundle exec rspec spec`, not `rspec spec`, which fails with `LoadError: already activated rake`.",
         ),
         (
             ("npm run test:unit", "sh: vitest: command not found", "ls", "npm ci", "npm run test:unit"),

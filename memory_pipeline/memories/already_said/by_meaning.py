@@ -12,7 +12,6 @@ from memory_pipeline.text.sentences import sentences
 from memory_pipeline.text.similarity import Space
 from memory_pipeline.text.words import terms
 
-_WORTH_SHOWING = 0.35
 _RELATED = 0.45
 _SAME_RULE = 0.6
 _OPPOSITE = 0.58
