@@ -10,7 +10,16 @@ from memory_pipeline.text.ids import content_id
 from memory_pipeline_tests.support import run_stages
 
 START = datetime(2026, 3, 1, 9)
-_STAGES = ("repository", "known_memories", "grouped_memories", "verifications", "memories", "memory_health", "drafts")
+_STAGES = (
+    "repository",
+    "known_memories",
+    "code_heat_map",
+    "grouped_memories",
+    "verifications",
+    "memories",
+    "memory_health",
+    "drafts",
+)
 
 
 def said(text, day=0, person="ada", kind="rule", **fields):

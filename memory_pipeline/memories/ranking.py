@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from statistics import fmean
 
 from memory_pipeline.store.tables.judgements import Result, Verification
 from memory_pipeline.store.tables.memories import Memory, Status
@@ -22,12 +23,12 @@ _STATUS_ORDER: tuple[Status, ...] = ("proposed", "candidate", "approved", "known
 
 def apply_verification(memory: Memory, verification: Verification) -> None:
     """The score is the harm that the line prevents. How often it was seen only breaks ties."""
-    harm = (verification.harm + (verification.compared_harm or verification.harm)) / 2
+    harm = fmean(harm for harm in (verification.harm, verification.compared_harm) if harm is not None)
     memory.status, reason = _OUTCOMES[verification.result]
     memory.personal, memory.call_id, memory.region = verification.personal, verification.call_id, verification.region
     if verification.text:
         memory.text, memory.tier = verification.text, "model"
-    if verification.duplicate_of:
+    if memory.status == "proposed" and verification.duplicate_of:
         memory.status, reason = "candidate", f"It repeats {verification.duplicate_of}."
     elif memory.status == "proposed" and harm < _LEAST_HARM:
         memory.status, reason = "candidate", "It holds, but would prevent little."

@@ -111,7 +111,10 @@ def _import_line(db: Database, settings: Settings, text: str, imported: Imported
         if db.value("SELECT count(*) FROM llm_calls WHERE request_id = ? AND error IS NULL", [line.custom_id]):
             imported.repeated += 1
             return None
-        return f"no request has the id {line.custom_id[:40]!r}. Was it exported from another state folder?"
+        return (
+            f"no request has the id {line.custom_id[:40]!r}. It was exported from another state folder, or before an "
+            "upgrade that changed what is asked. Run again and export the new requests."
+        )
 
     request = _decoded(rows[0])
     result, model = _read(request, line)

@@ -56,6 +56,7 @@ MIGRATIONS: tuple[Migration, ...] = (
            ALTER TABLE failures ADD COLUMN explanation VARCHAR DEFAULT '';
            ALTER TABLE failures ADD COLUMN p_explained DOUBLE DEFAULT 0;
            ALTER TABLE pitfalls ADD COLUMN call_id VARCHAR;
+           DELETE FROM llm_backlog WHERE task NOT IN ('group', 'choose_document', 'baseline');
            DELETE FROM llm_requests WHERE task NOT IN ('group', 'choose_document', 'baseline')""",
     ),
 )

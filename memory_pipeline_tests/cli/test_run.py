@@ -45,7 +45,8 @@ def test_a_run_prints_cited_proposals_and_writes_its_report(mined):
     assert best["memory_id"] in printed
     assert str(project.report_html) in printed
     assert project.report_markdown.exists()
-    assert {row["kind"] for row in cli_json(project, "list")} >= {"rule", "pitfall", "pointer"}
+    assert {row["kind"] for row in cli_json(project, "list")} >= {"rule", "pitfall"}
+    assert cli_json(project, "list", "--status", "candidate", "--kind", "pointer")
     for citation in shown["citations"]:
         keys = [citation["session_id"], citation["message_id"]]
         [message] = query(project, "FROM messages WHERE session_id = ? AND message_id = ?", keys)

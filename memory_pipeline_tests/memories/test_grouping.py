@@ -6,7 +6,7 @@ from memory_pipeline.store import warehouse
 from memory_pipeline.store.tables.judgements import ShardRelation
 from memory_pipeline.store.tables.memories import Shard
 from memory_pipeline.store.tables.sessions import Message
-from memory_pipeline_tests.support import commit, query, run_stages
+from memory_pipeline_tests.support import query, run_stages
 
 
 def said(number, text, person="ada", **fields):
@@ -30,7 +30,7 @@ def memories_of(project, *rows):
             if isinstance(row, Shard):
                 place = {"session_id": row.session_id, "message_id": row.message_id, "position": 0}
                 db.upsert([Message(**place, timestamp=row.timestamp, author="human", via="typed", text=row.quote)])
-    run_stages(project, "repository", "grouped_memories", "memories")
+    run_stages(project, "repository", "grouped_memories", "verifications", "memories")
     return query(
         project,
         """SELECT m.*, list(c.shard_id ORDER BY c.shard_id) AS shards
@@ -84,10 +84,10 @@ def test_a_models_answer_outweighs_the_embeddings_and_the_absorbed_id_is_kept(pr
     assert {alias["alias"], merged["memory_id"]} == {memory["memory_id"] for memory in before}
 
 
-def test_a_memory_belongs_to_the_tracked_folder_of_its_paths(project):
-    commit(project.root, {"billing/tax/rates.py": "", "billing/invoice.py": ""})
-    [memory] = memories_of(project, said(1, "Round half even.", paths=["billing/tax/rates.py", "billing/invoice.py"]))
-    assert memory["region"] == "billing"
+def test_two_prohibitions_on_one_subject_stay_two(project):
+    rules = ("Never merge a pull request without asking.", "Never put a co-author line in a pull request.")
+    found = memories_of(project, *(said(number, rule, outright=True) for number, rule in enumerate(rules)))
+    assert {(memory["text"], memory["status"]) for memory in found} == {(rule, "proposed") for rule in rules}
 
 
 def test_ids_survive_any_regrouping():

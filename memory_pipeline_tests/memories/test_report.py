@@ -40,8 +40,8 @@ def sample(tmp_path_factory):
     ("title", "next_title", "expected"),
     [
         ("Fix first", "Lines to add", "AGENTS.md:6"),
-        ("Lines to add", "What people keep correcting", "integer cents"),
-        ("What people keep correcting", "What agents keep researching", "integer cents"),
+        ("Lines to add", "What people keep correcting", "Never use floats for money."),
+        ("What people keep correcting", "What agents keep researching", "Don't run the sandbox tests"),
         ("What agents keep researching", "Notes that are missing", "docs/architecture.md"),
         ("Notes that are missing", "What agents keep tripping on", "spoke/billing/refunds.py"),
         ("What agents keep tripping on", "Code heat map", "make db-upgrade"),

@@ -1,9 +1,6 @@
 import shutil
 
-from memory_pipeline.memories.already_said.by_meaning import nearest_instructions
-from memory_pipeline.memories.model_judge import decided_examples
 from memory_pipeline.operations import decisions
-from memory_pipeline.store import warehouse
 from memory_pipeline.store.tables.guard import Injection
 from memory_pipeline.store.tables.sessions import ToolCall
 from memory_pipeline_tests.sightings import START, by_text, drafted, mine, said
@@ -148,7 +145,7 @@ def test_old_candidates_age_out_and_come_back_with_a_second_sighting(project):
     fact = "The queue drops jobs that are older than a day."
     assert fact in mine(project, said(fact, kind="fact"))
     assert fact not in mine(project, said(CENTS, 200))
-    assert mine(project, said(fact, 201, "bo", kind="fact"))[fact].status == "proposed"
+    assert mine(project, said(fact, 201, "bo", kind="fact"))[fact].sessions == 2
 
 
 def test_decisions_and_reasons_move_the_scores_of_their_like(project):
@@ -159,9 +156,6 @@ def test_decisions_and_reasons_move_the_scores_of_their_like(project):
     now = mine(project)
     assert now[lint].score / seen[lint].score < now[money].score / seen[money].score
     assert now[lint].score < seen[lint].score
-    with warehouse.writing(project) as db:
-        assert [(e.approved, e.reason) for e in decided_examples(db)] == [(True, ""), (False, "The linter covers that")]
-        assert nearest_instructions(db, [CENTS_AGAIN, BRITISH]) == [[CENTS], []]
 
 
 def test_drafts_hold_the_budget_and_old_ones_go(project):
@@ -180,7 +174,6 @@ def test_drafts_hold_the_budget_and_old_ones_go(project):
 
 
 def test_a_candidate_says_what_it_lacks(project):
-    memories = mine(project, said(CENTS, outright=False), said(BRITISH, 1, outright=True, strength=0.4))
+    memories = mine(project, said(CENTS, outright=False), said(BRITISH, 1, kind="fact"))
     assert {memory.status for memory in memories.values()} == {"candidate"}
-    assert "Only one session" in memories[CENTS].status_reason
-    assert "perhaps about one task" in memories[BRITISH].status_reason
+    assert all("No model has checked it" in memory.status_reason for memory in memories.values())

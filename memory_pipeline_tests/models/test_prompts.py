@@ -25,7 +25,7 @@ def test_every_task_has_a_file_a_stage_and_a_reply_type():
 
 @pytest.mark.parametrize("name", [name for name in tasks.TASK_NAMED if not name.endswith("jev")])
 def test_the_example_in_a_prompt_is_a_valid_reply(name):
-    instructions = prompts.Prompt(name).render("instructions", {"examples": []})
+    instructions = prompts.Prompt(name).render("instructions", {"examples": [], "instructions": [], "outline": ""})
     example = next(line[line.index('{"items"') :] for line in instructions.splitlines() if '{"items"' in line)
     assert tasks.TASK_NAMED[name].reply.model_validate_json(example).items
 
@@ -33,8 +33,8 @@ def test_the_example_in_a_prompt_is_a_valid_reply(name):
 def test_an_edit_changes_the_version_of_its_own_stage_alone(editable_prompts):
     stages = {use.stage for use in prompts.USES.values()}
     before = {stage: prompts.prompt_version(stage) for stage in stages}
-    (editable_prompts / "judge.jinja").write_text("edited")
-    assert {stage for stage in stages if prompts.prompt_version(stage) != before[stage]} == {"memories"}
+    (editable_prompts / "verify.jinja").write_text("edited")
+    assert {stage for stage in stages if prompts.prompt_version(stage) != before[stage]} == {"verifications"}
     assert prompts.prompt_version("sessions") == ""
 
 
@@ -51,9 +51,8 @@ def test_a_faulty_prompt_is_a_clear_error(editable_prompts, body):
 )
 def test_transcript_text_cannot_forge_an_item_or_a_speaker(pieces):
     text = "".join(pieces)
-    packer = Packer(
-        tasks.EXTRACT_RULES, "m", [Item([Part({"text": text, "before": text, "after": text, "stopped": ""})], [])], {}
-    )
+    lines = dict.fromkeys(("before", "person", "reply"), text)
+    packer = Packer(tasks.EXTRACT_RULES, "m", [Item([Part({"lines": lines})], [])], {})
     (request,) = packer.pack(packer.keys)
     content = request.body["messages"][-1]["content"]
     assert content.count("<item") == content.count("</item") == 1
@@ -67,7 +66,7 @@ def test_litellm_loads_late_and_ignores_a_checkouts_env_file(tmp_path, monkeypat
         (tmp_path / ".env").write_text("FROM_THE_CHECKOUT=1\n")
         script = """if True:
             import os, sys
-            import memory_pipeline.models.backlog, memory_pipeline.miners.model_tiers.factories
+            import memory_pipeline.models.backlog
             assert not {"jinja2", "pydantic"} & set(sys.modules)
             from memory_pipeline.models import gateway, provider
             assert "litellm" not in sys.modules

@@ -64,6 +64,7 @@ def verifications(run: Run) -> Results:
                 "grouped_memories",
                 "shards",
                 "verifications",
+                "code_heat_map",
                 "known_memories",
                 "repository",
                 "sessions",

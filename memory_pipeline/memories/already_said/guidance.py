@@ -60,11 +60,11 @@ class Guidance:
         for path, region, source in sorted(self._files, key=lambda file: bool(file[1])):
             if region and len(source) > _SHORT_FILE_CHARS:
                 source = shortened(" ".join(re.findall(r"(?m)^#+ .*", source)), _HEADINGS_CHARS)
-            shown.append(Passage(path, _PADDING.sub("", source)))
+            shown.append(Passage(self._clean(path), _PADDING.sub("", source)))
         described = {
             skill.name: shortened(self._clean(skill.description), _DESCRIPTION_CHARS) for skill in self._skills
         }
-        shown += [Passage(f"skill {name}", description) for name, description in described.items()]
+        shown += [Passage(self._clean(f"skill {name}"), description) for name, description in described.items()]
         fitting = []
         for passage in shown:
             fitting += [passage._replace(text=passage.text[:room])] if room > 0 else []

@@ -24,7 +24,7 @@ _INSTRUCTION_CHARS, _LOOK_UP_CHARS = 120_000, 2400
 _MOST_LOOK_UPS, _PASSAGES_SHOWN = 3, 3
 _OUTLINE_ENTRIES, _OUTLINE_DEPTH = 60, 3
 _LONGEST_LINE, _LONGEST_REASON = 450, 200
-_MOST_EXAMPLES = 6
+_MOST_EXAMPLES, _USUAL_HARM = 6, 5
 
 Checked = tuple[Case, list[str]]
 """A case with the look-ups that were asked for it."""
@@ -40,13 +40,15 @@ class ModelVerifier:
         )
         self._guidance = Guidance(checkout, [row.text for row in self._decided if row.source == "approved"], clean)
         self._look_ups, self._grounds = LookUps(checkout, clean), Grounds(context.db)
+        self._clean = clean
 
     def triage(self, cases: Sequence[Case]) -> tuple[list[Checked], list[Verification]]:
         """The cases to check, and the results of those that need no look at the code."""
         if self._context.settings.judge_only:
             return [(case, _obvious_look_ups(case)) for case in cases], []
         room = int(min(_INSTRUCTION_CHARS, context_tokens(self._context, self._model)))
-        shared = {"instructions": self._guidance.whole(room), "outline": _outline(self._checkout.tree)[: room // 4]}
+        outline = self._clean(_outline(self._checkout.tree))[: room // 4]
+        shared = {"instructions": self._guidance.whole(room), "outline": outline}
         nearest = [self._guidance.nearest(case.lead.text, 1) for case in cases]
         # An answer stands until the instruction nearest to its claim changes, and not whenever any other does.
         items = [
@@ -71,7 +73,7 @@ class ModelVerifier:
     def verify(self, checked: Sequence[Checked]) -> list[Verification]:
         found = [self._look_up(case, questions) for case, questions in checked]
         nearest = [self._guidance.nearest(case.lead.text, _PASSAGES_SHOWN) for case, _ in checked]
-        items = [_item(case, *seen) for (case, _), *seen in zip(checked, found, nearest, strict=True)]  # type: ignore[arg-type]
+        items = list(map(self._item, (case for case, _ in checked), found, nearest))
         by_source = ([row for row in self._decided if row.source == source] for source in ("approved", "dismissed"))
         examples = list(filter(None, chain.from_iterable(zip_longest(*by_source))))[:_MOST_EXAMPLES]
         answers = ask(self._context, VERIFY, self._model, items, {"examples": examples})
@@ -87,11 +89,22 @@ class ModelVerifier:
                 ]
                 for entry in answer.entries[:1]:
                     self._read(entry, row, shown)
+            elif self._context.dry_run:  # A stand-in, so that the rounds that would follow are counted.
+                rows.append(row := self._row(case, "", []))
+                row.result, row.text, row.harm = "true", case.lead.text, _USUAL_HARM
         return rows
 
     def rank(self, rows: Sequence[Verification]) -> None:
         """Sets the harm of lines that were verified apart on one scale, and marks those that repeat another."""
-        by_name = {content_id(row.text): row for row in sorted(rows, key=lambda row: (-row.harm, row.text))}
+        by_name: dict[str, Verification] = {}
+        # They are compared in one request, which cannot be halved. A line's characters are several times its tokens.
+        room = context_tokens(self._context, self._model)
+        # The team's lines come first, so that none is dropped for repeating a personal one.
+        for row in sorted(rows, key=lambda row: (row.personal, -row.harm, row.text, row.memory_id)):
+            if first := by_name.get(name := content_id(row.text)):
+                row.duplicate_of = first.memory_id
+            elif (room := room - len(row.text)) >= 0:
+                by_name[name] = row
         parts = [Part({"text": row.text, "personal": row.personal}, name) for name, row in by_name.items()]
         session_ids = sorted({session_id for row in rows for session_id in row.session_ids})
         for answer in ask(self._context, RANK, self._model, [Item(parts, session_ids)] if len(parts) > 1 else []):
@@ -105,6 +118,13 @@ class ModelVerifier:
     def _look_up(self, case: Case, questions: list[str]) -> dict[str, Found]:
         room = _LOOK_UP_CHARS // max(2, len(questions))
         return {shortened(q, _LONGEST_REASON): self._look_ups.answer(q, case.lead.text, room) for q in questions}
+
+    def _item(self, case: Case, found: dict[str, Found], passages: list[Passage]) -> Item:
+        told = [(self._clean(path), text) for path, text in passages]
+        values = case.claim | {"lines": case.lines, "passages": told, "found": found}
+        # Asked again when what it was shown of the repository changes.
+        seen = (*(one.text for one in found.values()), *(passage.text for passage in passages))
+        return Item([Part(values)], case.session_ids, content_id(case.evidence_key, *seen))
 
     def _row(self, case: Case, call_id: str, paths: list[str]) -> Verification:
         return Verification(
@@ -127,13 +147,6 @@ class ModelVerifier:
         else:
             folder = entry.folder.strip("/")
             row.text, row.harm, row.region = text, entry.harm, folder if folder in self._checkout.tree.folders else ""
-
-
-def _item(case: Case, found: dict[str, Found], passages: list[Passage]) -> Item:
-    values = case.claim | {"lines": case.lines, "passages": passages, "found": found}
-    # Asked again when what it was shown of the repository changes.
-    seen = (*(one.text for one in found.values()), *(passage.text for passage in passages))
-    return Item([Part(values)], case.session_ids, content_id(case.evidence_key, *seen))
 
 
 def _obvious_look_ups(case: Case) -> list[str]:

@@ -43,6 +43,10 @@ def verify_groups(context: StageContext) -> Outcome:
     for place, memory_id in enumerate(plain):
         rows[memory_id] = row = _checked_by_code(memory_id, groups[memory_id][0], checkout, commit, particulars)
         row.duplicate_of = next((key for key in plain[:place] if _are_one_rule(groups[key], groups[memory_id])), None)
+    # A line is not held back for repeating one that is gone or no longer holds.
+    holding = groups.keys() - {key for key, row in rows.items() if row.result in ("obsolete", "unsupported")}
+    for row in rows.values():
+        row.duplicate_of = row.duplicate_of if row.duplicate_of in holding else None
     db.replace(Verification, (rows[memory_id] for memory_id in sorted(rows)))
     return Outcome(dict(db.tuples("SELECT result, count(*) FROM verifications GROUP BY result ORDER BY result")))
 

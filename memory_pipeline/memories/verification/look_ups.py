@@ -14,7 +14,7 @@ from memory_pipeline.text.words import cut_middle, terms
 _MOST_ALTERNATIVES, _MOST_FILES, _MOST_MATCHES = 6, 150, 40
 _LINES_BEFORE, _LINES_AFTER, _LINE_CHARS = 3, 6, 180
 _NOT_CODE = (".md", ".mdx", ".rst", ".txt", ".jsonl", ".snap", ".lock", ".svg")
-_LEAST_ROOM = 150
+_LEAST_ROOM, _QUESTION_CHARS = 150, 500
 
 
 class Found(NamedTuple):
@@ -35,21 +35,24 @@ class _Excerpt(NamedTuple):
 
 class LookUps:
     def __init__(self, checkout: Checkout, clean: Callable[[str], str]) -> None:
-        self._checkout = checkout
+        self._checkout, self._clean = checkout, clean
         self._files = sorted(path for path in checkout.tree.files if not is_within(path, ".memory-pipeline"))
         # Cleaned while whole, since a key's later lines are not recognised without its first.
         self._text = lru_cache(maxsize=500)(lambda path: clean(checkout.text(path)))
 
     def answer(self, question: str, about: str, room: int) -> Found:
         """`question` is `PATH :: TEXT`. Of many matches, those that say most of `about` fill the `room`."""
-        path, _, text = (part.strip() for part in question.partition("::"))
-        path = path.removeprefix("./").strip("/")
+        path, _, text = (part.strip() for part in question[:_QUESTION_CHARS].partition("::"))
+        path = f"{path}/".removeprefix("./").strip("/")
         files = self._under(path)
         wanted = list(filter(None, map(str.strip, text.lower().replace("\0", "").split("|"))))[:_MOST_ALTERNATIVES]
-        if not wanted:
-            return self._overview(path, files, room)
-        found = self._search(files or self._files, wanted, set(terms(about)), room)
-        return found if files else found._replace(text=f"No such path. Elsewhere: {found.text}")
+        if wanted:
+            found = self._search(files or self._files, wanted, set(terms(about)), room)
+        else:
+            found = self._overview(path, files, room)
+        elsewhere = "No such path. Elsewhere: " if wanted and not files else ""
+        # Cleaned again for the files' names.
+        return found._replace(text=elsewhere + self._clean(found.text))
 
     def _under(self, path: str) -> list[str]:
         patterns = (path, f"*/{path.replace('**/', '')}", f"*/{path}/*")
@@ -60,9 +63,7 @@ class LookUps:
         if len(files) == 1:
             text = self._text(files[0])
             return Found(f"[{files[0]}] {text[:room]}{'[…]' * (len(text) > room)}", [files[0]])
-        entries = (
-            f"{file.removeprefix(f'{path}/').partition('/')[0]}" if is_within(file, path) else file for file in files
-        )
+        entries = (file.removeprefix(f"{path}/").partition("/")[0] if is_within(file, path) else file for file in files)
         return Found(cut_middle(" ".join(dict.fromkeys(entries)), room // 2) or "No such path.", [])
 
     def _search(self, files: Sequence[str], wanted: list[str], about: set[str], room: int) -> Found:

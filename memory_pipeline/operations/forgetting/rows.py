@@ -67,18 +67,11 @@ def purge(db: Database, sessions: Collection[str], scrub: Scrub | None = None) -
     """Deletes the sessions, and whatever `scrub` takes out of a text. Returns how many other sessions it changed."""
     with db.transaction():
         touched = _scrub_archive(db, scrub) if scrub else set()
-        affected = [sorted({*sessions, *touched})]
+        affected = [sorted({*sessions, *touched, *_drop_joint_statements(db, sessions, touched)})]
         forget_sessions(db, affected[0])
         db.execute(
             f"DELETE FROM verifications WHERE memory_id IN (SELECT memory_id FROM citations WHERE {_AMONG})", affected
         )
-        # One statement can be worded from several sessions' messages, and is then kept under each of them.
-        for holder, cited in (("model_results", "answer"), ("llm_answers", "links::VARCHAR")):
-            db.execute(
-                f"""DELETE FROM {holder}
-                    WHERE EXISTS (FROM unnest($1::VARCHAR[]) t(id) WHERE contains({cited}, id || '/'))""",
-                [sorted(sessions)],
-            )
         for table in all_tables().values():
             columns = {column.name for column in table.columns}
             if table.name in _BLENDED:
@@ -98,6 +91,15 @@ def purge(db: Database, sessions: Collection[str], scrub: Scrub | None = None) -
             [*affected, MARK],
         )
     return len(touched - set(sessions))
+
+
+def _drop_joint_statements(db: Database, sessions: Collection[str], touched: Collection[str]) -> set[str]:
+    """A statement worded from several messages is kept under each. Returns the sessions that held one of these."""
+    scrubbed = f"SELECT session_id || '/' || message_id FROM messages WHERE {_AMONG} AND contains(text, $2)"
+    names = [*(f"{session_id}/" for session_id in sessions), *db.column(scrubbed, [sorted(touched), MARK])]
+    citing = "WHERE EXISTS (FROM unnest($1::VARCHAR[]) t(name) WHERE contains({}, name))"
+    db.execute(f"DELETE FROM llm_answers {citing.format('links::VARCHAR')}", [names])
+    return set(db.column(f"DELETE FROM model_results {citing.format('answer')} RETURNING session_id", [names]))
 
 
 def _scrub_archive(db: Database, scrub: Scrub) -> set[str]:

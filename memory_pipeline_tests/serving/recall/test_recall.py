@@ -192,7 +192,7 @@ def test_how_a_decision_came_to_be_said_is_not_served_as_its_reason(project, tmp
     ClaudeSession().human("Add updates.").agent("I will ask Zorba.").human(said).agent("OK.").save(tmp_path / "logs")
     run_stages(project, sessions=[str(tmp_path / "logs")])
     mined = [memory for memory in load_catalogue(project).memories if "websockets" in memory.text]
-    assert "Zorba" in mined[0].reasoning
+    assert mined[0].reasoning.startswith("Said ")
     approve(project, [mined[0].memory_id])
     assert [row["reasoning"] for row in Recaller(project, pytest.fail).memories("use websockets")] == [""]
 

@@ -1,0 +1,158 @@
+"""Groups against today's repository, with a scripted model and with none."""
+
+from dataclasses import replace
+
+import pytest
+
+from memory_pipeline.memories.verification import by_model
+from memory_pipeline.operations import decisions
+from memory_pipeline.operations.forgetting.forget import forget
+from memory_pipeline_tests.models.conftest import server
+from memory_pipeline_tests.scripted_model import MODEL, PRICES, claim_of, completion, items_of, sensible, task_of
+from memory_pipeline_tests.sightings import mine, said
+from memory_pipeline_tests.support import commit, query, run_assets
+
+__all__ = ["server"]
+
+TAX, CART = "Round only in `round_tax`.", "Baskets change through `add_item` alone."
+CODE = {"shop/tax.py": "def round_tax(): ...\n", "shop/cart.py": "def add_item(): ...\n"}
+
+
+def checked(server, project, *shards, **settings):
+    server.received.clear()
+    return mine(project, *shards, **{"model": MODEL, "prices": PRICES} | settings)
+
+
+def shown(server, task):
+    return [item for body in server.received if task_of(body) == task for item in items_of(body).values()]
+
+
+def answering(**tasks):
+    """Each keyword is a task, and gives from an item's text the fields that differ from a sensible answer's."""
+
+    def script(body):
+        if not (fields := tasks.get(task := task_of(body))):
+            return sensible(body)
+        usual = {"look_up": {"verdict": "check"}, "verify": {"result": "true", "harm": 7}, "rank": {"harm": 7}}[task]
+        wording = (lambda item: {"text": claim_of(item)}) if task == "verify" else (lambda item: {})
+        return completion([{"n": n} | usual | wording(item) | fields(item) for n, item in items_of(body).items()])
+
+    return script
+
+
+def facts(*texts):
+    return [said(text, day, kind="fact", topic=text) for day, text in enumerate(texts)]
+
+
+def test_each_result_gives_its_status(server, project):
+    statuses = {"true": "proposed", "personal": "proposed", "contradicts": "proposed", "said": "known"}
+    statuses |= {"obsolete": "stale", "explained": "candidate", "minor": "candidate", "unsupported": "candidate"}
+    server.script = answering(verify=lambda item: {"result": claim_of(item), "why": "Because."})
+    memories = checked(server, project, *facts(*statuses))
+    assert {text: memory.status for text, memory in memories.items()} == statuses
+    assert [text for text, memory in memories.items() if memory.personal] == ["personal"]
+    assert memories["obsolete"].status_reason == "It no longer holds. Because."
+    assert "says otherwise" in memories["contradicts"].status_reason
+
+
+def test_what_the_first_round_settles_is_not_verified(server, project):
+    server.script = answering(look_up=lambda item: {"verdict": claim_of(item)})
+    memories = checked(server, project, *facts("said", "minor", "check"))
+    assert [memories[text].status for text in ("said", "minor", "check")] == ["known", "candidate", "proposed"]
+    assert list(map(claim_of, shown(server, "verify"))) == ["check"]
+
+
+def test_a_name_or_folder_must_exist(server, project):
+    commit(project.root, CODE)
+    replies = {
+        "invented": {"text": "Call `round_everything`."},
+        "real": {"text": TAX, "folder": "shop/"},
+        "elsewhere": {"text": CART, "folder": "../shop"},
+    }
+    server.script = answering(verify=lambda item: replies[claim_of(item)])
+    found = {text: (m.status, m.region) for text, m in checked(server, project, *facts(*replies)).items()}
+    assert found == {"invented": ("candidate", ""), TAX: ("proposed", "shop"), CART: ("proposed", "")}
+
+
+def test_harm_and_not_repetition_decides(server, project):
+    harms = {"rare": 9, "routine": 5, "trivial": 0}
+    server.script = answering(verify=lambda item: {"harm": 5}, rank=lambda item: {"harm": harms[item]})
+    again = [said("routine", day, kind="fact", topic="routine") for day in range(5, 13)]
+    memories = checked(server, project, *facts(*harms), *again)
+    assert memories["rare"].rank == 1
+    assert [memories[text].status for text in harms] == ["proposed", "proposed", "candidate"]
+
+
+def test_the_verifier_sees_a_contradiction_and_the_maintainers_decisions(server, project):
+    decisions.dismiss(project, [decisions.remember(project, "Sort imports.").memory_id], "The linter does it")
+    older, newer = "Use httpx, not requests.", "Use requests, not httpx."
+    opposed = completion([{"same": [1], "opposite": [2]}])
+    server.script = lambda body: opposed if task_of(body) == "group" else sensible(body)
+    checked(server, project, said(older), said(newer, 1))
+    items = {claim_of(item): item for item in shown(server, "verify")}
+    assert f"the opposite, said later: {newer}" in items[older] and f"said earlier: {older}" in items[newer]
+    assert "dismissed: Sort imports. (because: The linter does it)" in str(server.received)
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        answering(rank=lambda item: {"repeats": 2 if item == CART else 1}),
+        answering(verify=lambda item: {"text": CART}),
+    ],
+    ids=["each said to repeat the other", "worded alike"],
+)
+def test_of_duplicates_in_different_requests_one_is_proposed(server, project, monkeypatch, script):
+    monkeypatch.setattr(by_model, "VERIFY", replace(by_model.VERIFY, most_items=1))
+    commit(project.root, CODE)
+    server.script = script
+    checked(server, project, *facts(TAX, CART))
+    assert list(map(task_of, server.received)).count("verify") == 2
+    first, second = query(project, "FROM memories ORDER BY rank")
+    assert (first["status"], second["status"]) == ("proposed", "candidate")
+    assert second["status_reason"].startswith(f"It repeats {first['memory_id']}.")
+
+
+def test_a_duplicate_comes_back_when_the_line_that_it_repeats_is_obsolete(server, project):
+    commit(project.root, CODE)
+    server.script = answering(
+        verify=lambda item: {"result": "obsolete"} if "fixed" in item else {}, rank=lambda item: {"repeats": 1}
+    )
+    assert checked(server, project, *facts(TAX, CART))[TAX].status == "candidate"
+    commit(project.root, {"shop/cart.py": "def add_item(): ...  # fixed\n"})
+    assert {text: m.status for text, m in checked(server, project).items()} == {TAX: "proposed", CART: "stale"}
+
+
+def test_only_a_line_whose_excerpt_changed_is_asked_again(server, project):
+    commit(project.root, CODE)
+    first = checked(server, project, *facts(TAX, CART))
+    commit(project.root, {"web/page.py": "print()\n", "shop/tax.py": CODE["shop/tax.py"] + "\n" * 20 + "far = 1\n"})
+    assert checked(server, project) == first and not server.received
+    commit(project.root, {"shop/tax.py": "def round_tax(amount): ...\n"})
+    assert checked(server, project, model=None) == first
+    checked(server, project)
+    assert list(map(task_of, server.received)) == ["verify"] and list(map(claim_of, shown(server, "verify"))) == [TAX]
+
+
+def test_forgotten_text_in_the_repository_is_not_sent(server, project):
+    files = {"AGENTS.md": "- Round the tax of Zorblatt by hand.\n", "Zorblatt/tax.py": "round_tax('Zorblatt')\n"}
+    commit(project.root, files | {"Zorblatt/AGENTS.md": "- We round up in this folder.\n"})
+    mine(project)
+    forget(project, [], [], ["Zorblatt"], run_assets)
+    checked(server, project, *facts(TAX))
+    assert "round_tax(" in shown(server, "verify")[0] and "Zorblatt" not in str(server.received)
+
+
+def test_every_request_fits_a_small_context(server, project):
+    commit(project.root, {"AGENTS.md": "".join(f"- Keep widget {n} apart from the others.\n" for n in range(3000))})
+    texts = [f"Queue {n} drops jobs. {'It says nothing when it does. ' * 12}".strip() for n in range(40)]
+    memories = checked(server, project, *facts(*texts), model_context=4096)
+    assert {memory.status for memory in memories.values()} == {"proposed"} and shown(server, "rank")
+    assert max(len(str(body["messages"])) for body in server.received) < 4096 * 3
+
+
+def test_with_no_model_one_persons_machine_is_personal(project):
+    own, teams = "Always deploy to the VM at 10.20.30.44.", "Always bind the test server to 127.0.0.1."
+    commit(project.root, {"serve.py": "HOST = '127.0.0.1'\n"})
+    memories = mine(project, said(own), said(teams, 1))
+    assert (memories[own].personal, memories[teams].personal) == (True, False)
