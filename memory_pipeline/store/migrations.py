@@ -41,15 +41,18 @@ MIGRATIONS: tuple[Migration, ...] = (
                alone DOUBLE[], score DOUBLE, sessions BIGINT, effort BIGINT);
            CREATE TABLE verifications AS
            SELECT memory_id, '' AS commit,
-                  CASE WHEN objection IN ('none', 'duplicate') THEN 'true' WHEN objection = 'known' THEN 'said'
+                  CASE WHEN objection = 'known' OR m.status = 'known' THEN 'said'
+                       WHEN objection IN ('none', 'duplicate') THEN 'true'
                        WHEN objection = 'in_code' THEN 'explained' WHEN objection IN ('generic', 'one_off') THEN 'minor'
                        ELSE 'unsupported' END AS result,
-                  reasoning AS reason, text, '' AS region, personal, round(9 * worth)::BIGINT AS harm,
+                  -- A verdict with no wording of its own vouches for the one that it saw, and for no later one.
+                  if(v.text = '' AND m.status = 'proposed', m.text, v.text) AS text,
+                  v.reasoning AS reason, '' AS region, v.personal, round(9 * worth)::BIGINT AS harm,
                   NULL::BIGINT AS compared_harm, duplicate_of, []::VARCHAR[] AS paths,
                   coalesce((SELECT list(DISTINCT session_id) FROM citations c WHERE c.memory_id = v.memory_id), [])
                     AS session_ids,
-                  call_id
-           FROM verdicts v;
+                  v.call_id
+           FROM verdicts v LEFT JOIN memories m USING (memory_id);
            DROP TABLE verdicts;
            DROP TABLE typed_sentences;
            ALTER TABLE failures DROP COLUMN mended_lines;

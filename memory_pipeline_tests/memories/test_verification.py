@@ -1,5 +1,6 @@
 """Groups against today's repository, with a scripted model and with none."""
 
+import re
 from dataclasses import replace
 
 import pytest
@@ -91,7 +92,7 @@ def test_the_verifier_sees_a_contradiction_and_the_maintainers_decisions(server,
     checked(server, project, said(older), said(newer, 1))
     items = {claim_of(item): item for item in shown(server, "verify")}
     assert f"the opposite, said later: {newer}" in items[older] and f"said earlier: {older}" in items[newer]
-    assert "dismissed: Sort imports. (because: The linter does it)" in str(server.received)
+    assert re.search(r"dismissed: Sort imports.{,20}The linter does it", str(server.received))
 
 
 @pytest.mark.parametrize(

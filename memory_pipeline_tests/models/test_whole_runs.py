@@ -215,8 +215,9 @@ def test_what_the_first_format_paid_for_stays_in_use(team, tmp_path):
         "citations": {"memory_id": "kept", "shard_id": "old", "quote": RULES[2], "position": 1},
     }
     rows = {name: row | {"session_id": "s2", "message_id": said["message_id"]} for name, row in rows.items()}
-    rows["verdicts"] = {"memory_id": "kept", "objection": "none", "worth": 0.8, "text": "Add a new migration."}
+    rows["verdicts"] = {"memory_id": "kept", "objection": "none", "worth": 0.8, "text": ""}
     rows["verdicts"] |= {"reasoning": "", "personal": False, "call_id": "judged"}
+    rows["memories"] = {"memory_id": "kept", "status": "proposed", "text": "Add a new migration."}
     rows["llm_requests"] = {"request_id": "earlier", "task": "judge", "withdrawn": False}
     rows["schema_migrations"] = {"version": 1}
     old = Project(team.root, tmp_path / "old")
