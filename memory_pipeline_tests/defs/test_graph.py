@@ -91,6 +91,9 @@ def test_each_asset_declares_the_tables_that_it_reads(team, monkeypatch):
     # Paid answers are looked up and not derived from. A group keeps its id through the last run's citations.
     del owners["llm_calls"], owners["model_results"]
     read["grouped_memories"].discard("citations")
+    # The miners share one table of episodes, and each reads only those that it wrote.
+    for miner in ("fact_extractions", "pitfalls"):
+        read[miner].discard("episodes")
     assert {"shards", "pitfalls"} <= read["report"]
     undeclared = {
         name: {owners[table] for table in read[name] & owners.keys()}

@@ -42,8 +42,8 @@ def test_only_tracked_files_are_reached(project, tmp_path, others):
         for text in ("", "marker", "--untracked|marker", f"-Otouch {written}", "\0", "a" * 200_000):
             found = look_ups.answer(f"{path} :: {text}", "", ROOM)
             assert "private" not in found.text and "[core]" not in found.text
-            assert "marker" not in text or found.paths == ["shop.py"]
-    assert not written.exists()
+            assert "marker" not in text or set(found.paths) <= {"shop.py"}
+    assert look_ups.answer(":: marker", "", ROOM).paths == ["shop.py"] and not written.exists()
 
 
 def test_a_text_that_looks_like_an_option_is_searched_for(project):

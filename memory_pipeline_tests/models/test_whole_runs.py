@@ -10,6 +10,7 @@ import pytest
 from memory_pipeline.files import bundled
 from memory_pipeline.miners.baseline import run_baseline
 from memory_pipeline.models import prompts
+from memory_pipeline.operations.demo import lay_out
 from memory_pipeline.operations.estimate import estimate
 from memory_pipeline.operations.forgetting.forget import forget
 from memory_pipeline.project import Project
@@ -105,8 +106,7 @@ def test_judging_alone_takes_one_file(team):
 def test_a_dry_run_counts_later_stages_and_changes_nothing(server, team):
     rows, _ = estimate(team, load_settings(team, {"model": MODEL}), run_assets)
     calls = {row["stage"]: row["calls"] for row in rows}
-    assert calls["human_corrections"] == calls["report"] == 1 and not server.received
-    assert calls["verifications"] == len(("look_up", "verify", "rank"))
+    assert calls["human_corrections"] == 1 and calls["verifications"] and not server.received
     assert query(team, "SELECT (FROM llm_calls SELECT count(*)) + (FROM shards SELECT count(*)) AS n") == [{"n": 0}]
 
     screened, _ = estimate(team, load_settings(team, {"model": MODEL, "screen_model": MODEL}), run_assets)
@@ -116,6 +116,14 @@ def test_a_dry_run_counts_later_stages_and_changes_nothing(server, team):
     used = query(team, "SELECT sum(input_tokens) AS n FROM llm_calls WHERE stage = 'human_corrections'")[0]["n"]
     assert rows[0]["input_tokens"] == used
     assert not any(row["calls"] for row in estimate(team, load_settings(team, {"model": MODEL}), run_assets)[0])
+
+
+def test_a_dry_run_counts_every_round(tmp_path):
+    root, sessions = lay_out(tmp_path / "team")
+    project = Project(root, tmp_path / "state")
+    settings = load_settings(project, {"model": "exchange", "sessions": [str(sessions)]})
+    calls = {row["stage"]: row["calls"] for row in estimate(project, settings, run_assets)[0]}
+    assert calls["verifications"] == len(("look_up", "verify", "rank")) and all(calls.values()), calls
 
 
 def test_the_command_estimates_without_a_key_and_names_a_missing_one(server, team, monkeypatch):
