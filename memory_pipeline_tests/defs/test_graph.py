@@ -92,7 +92,7 @@ def test_each_asset_declares_the_tables_that_it_reads(team, monkeypatch):
     del owners["llm_calls"], owners["model_results"]
     read["grouped_memories"].discard("citations")
     # The miners share one table of episodes, and each reads only those that it wrote.
-    for miner in ("fact_extractions", "pitfalls"):
+    for miner in ("human_corrections", "fact_extractions", "pitfalls"):
         read[miner].discard("episodes")
     assert {"shards", "pitfalls"} <= read["report"]
     undeclared = {

@@ -15,6 +15,8 @@ from memory_pipeline.defs.active_run import Results, Run
         "sessions",
         "messages",
     ],
+    # Three miners write episodes, so only here are they whole enough to be checked and versioned.
+    metadata={"working_tables": ["episodes"]},
     config_schema={},
 )
 def shards(run: Run) -> Results:

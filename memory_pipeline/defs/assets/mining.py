@@ -7,7 +7,7 @@ from memory_pipeline.defs.active_run import Results, Run
 
 @dg.asset(
     deps=["sessions", "messages", "tool_calls", "repository", "known_memories"],
-    metadata={"working_tables": ["rule_extractions", "episodes", "model_results"]},
+    metadata={"working_tables": ["rule_extractions", "model_results"]},
     config_schema={},
 )
 def human_corrections(run: Run) -> Results:
