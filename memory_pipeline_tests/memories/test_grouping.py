@@ -50,7 +50,7 @@ def test_rewordings_become_one_memory_that_outranks_a_single_sighting(project):
 
 
 def test_a_doubtful_lone_quotation_is_only_a_candidate(project):
-    [memory] = memories_of(project, said(1, "The button should not be blue.", outright=True, strength=0.4))
+    [memory] = memories_of(project, said(1, "The button should not be blue.", strength=0.4))
     assert memory["status"] == "candidate"
 
 
@@ -61,7 +61,9 @@ def test_one_family_of_sessions_is_one_witness(project):
 
 
 def test_opposites_stay_apart_and_are_recorded(project):
-    found = memories_of(project, said(1, "Use httpx, not requests."), said(2, "Use requests, not httpx."))
+    found = memories_of(
+        project, said(1, "Use httpx, not requests.", outright=True), said(2, "Use requests, not httpx.", outright=True)
+    )
     id_of = {memory["shards"][0]: memory["memory_id"] for memory in found}
     assert query(project, "SELECT memory_id, other_id FROM memory_conflicts") == [
         {"memory_id": id_of["shard-2"], "other_id": id_of["shard-1"]}
@@ -70,7 +72,9 @@ def test_opposites_stay_apart_and_are_recorded(project):
 
 def test_a_reversed_convention_is_a_conflict_however_it_is_worded(project):
     memories_of(
-        project, said(1, "Indent with tabs."), said(2, "The new linter wants the code indented by four spaces.")
+        project,
+        said(1, "Indent with tabs.", outright=True),
+        said(2, "The new linter wants the code indented by four spaces.", outright=True),
     )
     assert len(query(project, "FROM memory_conflicts")) == 1
 

@@ -240,4 +240,4 @@ def test_what_the_first_format_paid_for_stays_in_use(team, tmp_path):
     assert kept == [{"text": "Add a new migration.", "status": "proposed"}]
 
     (tmp_path / "late.jsonl").write_text(answer_line({"custom_id": "earlier"}, completion([])))
-    assert "before an upgrade" in cli(old, "requests", "import", tmp_path / "late.jsonl", expect=1).stderr
+    assert "before an upgrade" in cli(old, "requests", "import", tmp_path / "late.jsonl", expect=1).stdout

@@ -110,10 +110,10 @@ class ModelVerifier:
         for answer in ask(self._context, RANK, self._model, [Item(parts, session_ids)] if len(parts) > 1 else []):
             for entry in answer.entries if isinstance(answer, Answer) else ():
                 assert isinstance(answer, Answer)
-                if row := by_name.get(answer.names.get(entry.n, "")):
+                if line := by_name.get(answer.names.get(entry.n, "")):
                     # Only ever of an earlier line, so that two cannot cancel each other.
                     repeated = by_name.get(answer.names.get(entry.repeats, "")) if entry.repeats < entry.n else None
-                    row.compared_harm, row.duplicate_of = entry.harm, repeated.memory_id if repeated else None
+                    line.compared_harm, line.duplicate_of = entry.harm, repeated.memory_id if repeated else None
 
     def _look_up(self, case: Case, questions: list[str]) -> dict[str, Found]:
         room = _LOOK_UP_CHARS // max(2, len(questions))
