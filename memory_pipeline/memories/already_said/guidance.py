@@ -10,8 +10,9 @@ from typing import NamedTuple
 from memory_pipeline.repo.checkout import Checkout
 from memory_pipeline.repo.instruction_files import instruction_files, skills
 from memory_pipeline.repo.names import file_names
+from memory_pipeline.text.markdown import read_lines, statements
 from memory_pipeline.text.sentences import sentences
-from memory_pipeline.text.words import one_line, shortened, terms
+from memory_pipeline.text.words import shortened, terms
 
 _PASSAGE_CHARS, _DESCRIPTION_CHARS, _HEADINGS_CHARS = 280, 200, 300
 _SHORT_FILE_CHARS = 4000
@@ -82,8 +83,8 @@ class Guidance:
 
 
 def _passages(source: str) -> Iterator[str]:
-    """Each line, or a few sentences at a time of a long one."""
-    for line in map(one_line, source.replace("**", "").splitlines()):
+    """Each paragraph, list item or row, or a few sentences at a time of a long one."""
+    for line in (statement.text for statement in statements(read_lines(source))):
         piece = ""
         for sentence in [line] if len(line) <= _PASSAGE_CHARS else [found.text for found in sentences(line)]:
             if piece and len(piece) + len(sentence) > _PASSAGE_CHARS:
