@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from statistics import fmean
 
 from memory_pipeline.store.tables.judgements import Result, Verification
 from memory_pipeline.store.tables.memories import Memory, Status
@@ -23,20 +22,19 @@ _STATUS_ORDER: tuple[Status, ...] = ("proposed", "candidate", "approved", "known
 
 def apply_verification(memory: Memory, verification: Verification) -> None:
     """The score is the harm that the line prevents. How often it was seen only breaks ties."""
-    harm = fmean(harm for harm in (verification.harm, verification.compared_harm) if harm is not None)
     memory.status, reason = _OUTCOMES[verification.result]
     memory.personal, memory.call_id, memory.region = verification.personal, verification.call_id, verification.region
     if verification.text:
         memory.text, memory.tier = verification.text, "model"
     if memory.status == "proposed" and verification.duplicate_of:
         memory.status, reason = "candidate", f"It repeats {verification.duplicate_of}."
-    elif memory.status == "proposed" and harm < _LEAST_HARM:
+    elif memory.status == "proposed" and verification.harm < _LEAST_HARM:
         memory.status, reason = "candidate", "It holds, but would prevent little."
     if reason:
         memory.status_reason = f"{reason} {verification.reason}".strip()
     else:
         memory.status_reason, memory.reasoning = "", verification.reason or memory.reasoning
-    memory.score = round((harm + min(0.45, 0.1 * math.log2(memory.sessions))) / 10, 4)
+    memory.score = round((verification.harm + min(0.45, 0.1 * math.log2(memory.sessions))) / 10, 4)
 
 
 def ranked(memories: Sequence[Memory]) -> list[Memory]:

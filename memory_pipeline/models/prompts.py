@@ -36,7 +36,7 @@ USES = {
     "group": Use("grouped_memories", 2),
     "look_up": Use("verifications", 3),
     "verify": Use("verifications", 4),
-    "rank": Use("verifications", 5),
+    "confirm": Use("verifications", 5),
     "summary": Use("report", 6),
     "baseline": Use("baseline", 0),
 }

@@ -73,20 +73,20 @@ class Triaged(OnItem):
     look: list[str] = []
 
 
-class Verified(OnItem):
+class Judged(OnItem):
     why: str = ""
     result: Literal["true", "personal", "contradicts", "obsolete", "said", "explained", "minor", "unsupported"]
     harm: Worth = 0
     text: str = ""
+
+
+class Verified(Judged):
     folder: str = ""
+    look: list[str] = []
 
 
-class Ranked(OnItem):
-    harm: Worth
+class Confirmed(Judged):
     repeats: int = 0
-
-    def numbers(self) -> list[int]:
-        return [self.n, self.repeats]
 
 
 class Researched(OnItem):
@@ -141,8 +141,8 @@ CHOOSE_DOCUMENT = Task("choose_document", Researched, 130)
 GROUP = Task("group", Cluster, 4, request_tokens=32_000, most_items=800)
 # Large, since every request holds all of the repository's instructions.
 LOOK_UP = Task("look_up", Triaged, 30, request_tokens=48_000)
-VERIFY = Task("verify", Verified, 60, request_tokens=24_000)
-RANK = Task("rank", Ranked, 9)
+VERIFY = Task("verify", Verified, 75, request_tokens=24_000)
+CONFIRM = Task("confirm", Confirmed, 70, request_tokens=24_000)
 SUMMARY = Task("summary", Theme, 8)
 BASELINE = Task("baseline", Found, 3, request_tokens=0)
 

@@ -1,8 +1,11 @@
-"""A model's three rounds: which claims to check and how, what the repository says of each, and which matter most."""
+"""A model's three rounds: which claims to check and how, what the repository says of each, and a second look."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import chain, zip_longest
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from memory_pipeline.memories.already_said.guidance import Guidance, Passage
 from memory_pipeline.memories.verification.cases import Case
@@ -10,7 +13,7 @@ from memory_pipeline.memories.verification.look_ups import Found, LookUps
 from memory_pipeline.miners.grounding import Grounds
 from memory_pipeline.models.gateway import Answer, ask, context_tokens
 from memory_pipeline.models.requests import Item, Part
-from memory_pipeline.models.tasks import LOOK_UP, RANK, VERIFY, Verified
+from memory_pipeline.models.tasks import CONFIRM, LOOK_UP, VERIFY, Judged
 from memory_pipeline.repo.checkout import Checkout
 from memory_pipeline.repo.names import names_in
 from memory_pipeline.repo.tree import Tree, ancestors
@@ -18,16 +21,45 @@ from memory_pipeline.stage import StageContext
 from memory_pipeline.store.tables.curation import KnownMemory
 from memory_pipeline.store.tables.judgements import Verification
 from memory_pipeline.text.ids import content_id
+from memory_pipeline.text.similarity import similarities
 from memory_pipeline.text.words import one_line, shortened
 
 _INSTRUCTION_CHARS, _LOOK_UP_CHARS = 120_000, 2400
 _MOST_LOOK_UPS, _PASSAGES_SHOWN = 3, 3
 _OUTLINE_ENTRIES, _OUTLINE_DEPTH = 60, 3
 _LONGEST_LINE, _LONGEST_REASON = 450, 200
-_MOST_EXAMPLES, _USUAL_HARM = 6, 5
+_MOST_EXAMPLES = 6
+_RIVALS_SHOWN, _ALIKE = 2, 0.4
+_USUALLY_TRUE, _USUAL_HARM = 0.5, 5
+"""For a dry run: the share of the verified claims that become lines, and what those are given."""
 
 Checked = tuple[Case, list[str]]
 """A case with the look-ups that were asked for it."""
+
+
+class Draft(NamedTuple):
+    """A verified case, with the look-ups that could still show its line to be wrong."""
+
+    case: Case
+    row: Verification
+    further: list[str]
+
+
+class _Sight(NamedTuple):
+    """What a model is shown of the repository for one claim."""
+
+    found: dict[str, Found]
+    passages: list[Passage]
+    paths: list[str]
+
+    @property
+    def texts(self) -> list[str]:
+        return [*(one.text for one in self.found.values()), *(passage.text for passage in self.passages)]
+
+    def item(self, values: Mapping[str, object], case: Case, *identity: str) -> Item:
+        """It is asked again when any of this changes, and not for a change elsewhere."""
+        part = Part({**values, "passages": self.passages, "found": self.found})
+        return Item([part], case.session_ids, content_id(*identity, *self.texts))
 
 
 class ModelVerifier:
@@ -70,61 +102,76 @@ class ModelVerifier:
                 settled.append(row)
         return to_check, settled
 
-    def verify(self, checked: Sequence[Checked]) -> list[Verification]:
-        found = [self._look_up(case, questions) for case, questions in checked]
-        nearest = [self._guidance.nearest(case.lead.text, _PASSAGES_SHOWN) for case, _ in checked]
-        items = list(map(self._item, (case for case, _ in checked), found, nearest))
+    def verify(self, checked: Sequence[Checked]) -> list[Draft]:
+        sights = [self._sight(case.lead.text, questions) for case, questions in checked]
+        items = [
+            sight.item(case.claim | {"lines": case.lines}, case, case.evidence_key)
+            for (case, _), sight in zip(checked, sights, strict=True)
+        ]
         by_source = ([row for row in self._decided if row.source == source] for source in ("approved", "dismissed"))
         examples = list(filter(None, chain.from_iterable(zip_longest(*by_source))))[:_MOST_EXAMPLES]
         answers = ask(self._context, VERIFY, self._model, items, {"examples": examples})
-        rows = []
-        for (case, _), looked, passages, answer in zip(checked, found, nearest, answers, strict=True):
+        drafts = []
+        for (case, questions), sight, answer in zip(checked, sights, answers, strict=True):
             if isinstance(answer, Answer):
-                paths = [path for one in looked.values() for path in one.paths] + [p.path for p in passages]
-                rows.append(row := self._row(case, answer.call_id, paths))
-                shown = [
-                    case.lead.text,
-                    *(text for _, text in (*case.lines, *passages)),
-                    *(f.text for f in looked.values()),
-                ]
+                row, further = self._row(case, answer.call_id, sight.paths), []
                 for entry in answer.entries[:1]:
-                    self._read(entry, row, shown)
-            elif self._context.dry_run:  # A stand-in, so that the rounds that would follow are counted.
-                rows.append(row := self._row(case, "", []))
-                row.result, row.text, row.harm = "true", case.lead.text, _USUAL_HARM
-        return rows
+                    self._read(entry, row, [case.lead.text, *(text for _, text in case.lines), *sight.texts])
+                    folder, further = entry.folder.strip("/"), entry.look
+                    row.region = folder if folder in self._checkout.tree.folders else ""
+                drafts.append(Draft(case, row, further))
+            elif self._context.dry_run and len(drafts) < _USUALLY_TRUE * len(checked):
+                drafts.append(
+                    Draft(
+                        case,
+                        replace(self._row(case, "", []), result="true", text=case.lead.text, harm=_USUAL_HARM),
+                        questions,
+                    )
+                )
+        return drafts
 
-    def rank(self, rows: Sequence[Verification]) -> None:
-        """Sets the harm of lines that were verified apart on one scale, and marks those that repeat another."""
-        by_name: dict[str, Verification] = {}
-        # They are compared in one request, which cannot be halved. A line's characters are several times its tokens.
-        room = context_tokens(self._context, self._model)
+    def confirm(self, drafts: Sequence[Draft]) -> list[Verification]:
+        """Reads each finished line afresh, with what its writer still wanted to see and the stronger lines like it."""
         # The team's lines come first, so that none is dropped for repeating a personal one.
-        for row in sorted(rows, key=lambda row: (row.personal, -row.harm, row.text, row.memory_id)):
-            if first := by_name.get(name := content_id(row.text)):
-                row.duplicate_of = first.memory_id
-            elif (room := room - len(row.text)) >= 0:
-                by_name[name] = row
-        parts = [Part({"text": row.text, "personal": row.personal}, name) for name, row in by_name.items()]
-        session_ids = sorted({session_id for row in rows for session_id in row.session_ids})
-        for answer in ask(self._context, RANK, self._model, [Item(parts, session_ids)] if len(parts) > 1 else []):
-            for entry in answer.entries if isinstance(answer, Answer) else ():
-                assert isinstance(answer, Answer)
-                if line := by_name.get(answer.names.get(entry.n, "")):
-                    # Only ever of an earlier line, so that two cannot cancel each other.
-                    repeated = by_name.get(answer.names.get(entry.repeats, "")) if entry.repeats < entry.n else None
-                    line.compared_harm, line.duplicate_of = entry.harm, repeated.memory_id if repeated else None
+        drafts = sorted(drafts, key=lambda d: (d.row.personal, -d.row.harm, -d.case.sessions, d.row.memory_id))
+        texts = [draft.row.text for draft in drafts]
+        sights = [self._sight(d.row.text, d.further[:_MOST_LOOK_UPS]) for d in drafts]
+        rivals = [
+            [
+                drafts[other].row
+                for other in sorted((-alike[:place]).argsort()[:_RIVALS_SHOWN])
+                if alike[other] >= _ALIKE
+            ]
+            for place, alike in enumerate(similarities(texts, texts, self._context.db))
+        ]
+        items = []
+        for (case, row, _), sight, stronger in zip(drafts, sights, rivals, strict=True):
+            others = [other.text for other in stronger]
+            evidence = [text for label, text in case.lines if label == "evidence"][:1]
+            values = {"line": row, "sessions": case.sessions, "evidence": evidence, "others": others}
+            items.append(sight.item(values, case, row.text, *others))
+        confirmed = []
+        answers = ask(self._context, CONFIRM, self._model, items)
+        for (case, draft, _), sight, stronger, answer in zip(drafts, sights, rivals, answers, strict=True):
+            if isinstance(answer, Answer):
+                confirmed.append(row := replace(draft, paths=[*dict.fromkeys([*draft.paths, *sight.paths])]))
+                for entry in answer.entries[:1]:
+                    reworded = entry.model_copy(update={"text": entry.text or draft.text})
+                    self._read(reworded, row, [draft.text, *(text for _, text in case.lines), *sight.texts])
+                    # What the second reader wrote is an objection, which is a reason only where it stood.
+                    row.call_id, row.reason = answer.call_id, draft.reason if row.text else row.reason
+                    row.duplicate_of = dict(enumerate((other.memory_id for other in stronger), start=1)).get(
+                        entry.repeats
+                    )
+        return confirmed
 
-    def _look_up(self, case: Case, questions: list[str]) -> dict[str, Found]:
+    def _sight(self, claim: str, questions: list[str]) -> _Sight:
         room = _LOOK_UP_CHARS // max(2, len(questions))
-        return {shortened(q, _LONGEST_REASON): self._look_ups.answer(q, case.lead.text, room) for q in questions}
-
-    def _item(self, case: Case, found: dict[str, Found], passages: list[Passage]) -> Item:
-        told = [(self._clean(path), text) for path, text in passages]
-        values = case.claim | {"lines": case.lines, "passages": told, "found": found}
-        # Asked again when what it was shown of the repository changes.
-        seen = (*(one.text for one in found.values()), *(passage.text for passage in passages))
-        return Item([Part(values)], case.session_ids, content_id(case.evidence_key, *seen))
+        found = {shortened(q, _LONGEST_REASON): self._look_ups.answer(q, claim, room) for q in questions}
+        passages = self._guidance.nearest(claim, _PASSAGES_SHOWN)
+        paths = [*(path for one in found.values() for path in one.paths), *(passage.path for passage in passages)]
+        told = [passage._replace(path=self._clean(passage.path)) for passage in passages]
+        return _Sight(found, told, [path for path in dict.fromkeys(paths) if path in self._checkout.tree.files])
 
     def _row(self, case: Case, call_id: str, paths: list[str]) -> Verification:
         return Verification(
@@ -136,17 +183,17 @@ class ModelVerifier:
             call_id=call_id,
         )
 
-    def _read(self, entry: Verified, row: Verification, shown: list[str]) -> None:
+    def _read(self, entry: Judged, row: Verification, shown: list[str]) -> None:
         text, row.reason = one_line(entry.text), shortened(entry.why, _LONGEST_REASON)
         row.result, row.personal = "true" if entry.result == "personal" else entry.result, entry.result == "personal"
+        row.text, row.harm = "", 0
         if row.result not in ("true", "contradicts"):
             return
         invented = [name for name in self._grounds.unfounded(text, shown) if not self._checkout.mentioning(name)]
         if invented or not 0 < len(text) <= _LONGEST_LINE:
             row.result, row.reason = "unsupported", "Its wording is too long, or names what nothing shows."
         else:
-            folder = entry.folder.strip("/")
-            row.text, row.harm, row.region = text, entry.harm, folder if folder in self._checkout.tree.folders else ""
+            row.text, row.harm = text, entry.harm
 
 
 def _obvious_look_ups(case: Case) -> list[str]:

@@ -22,7 +22,6 @@ from memory_pipeline.transcripts.redaction import redact
 # How many groups are looked at and how many verified: so many, and one more for so many sessions.
 _TRIAGED, _SESSIONS_A_TRIAGE = 110, 2
 _VERIFIED, _SESSIONS_A_VERIFICATION = 48, 4
-_MOST_RANKED = 100
 _SAID_AGAIN = 0.5
 """A sentence that is this likely to be a rule counts as one when it is said in a second session."""
 
@@ -58,13 +57,13 @@ def _ask(context: StageContext, verifier: ModelVerifier, groups: Groups, rows: d
     sessions = len({shard.witness_id for shards in groups.values() for shard in shards})
     best_first = [memory_id for memory_id in _best_first(groups) if memory_id not in decided]
     to_check, settled = verifier.triage(cases_of(db, groups, best_first[: _TRIAGED + sessions // _SESSIONS_A_TRIAGE]))
-    for row in (*settled, *verifier.verify(to_check[: _VERIFIED + sessions // _SESSIONS_A_VERIFICATION])):
-        if (earlier := rows.get(row.memory_id)) and earlier.text == row.text:
-            row.compared_harm, row.duplicate_of = earlier.compared_harm, earlier.duplicate_of
-        rows[row.memory_id] = row
-    if not context.settings.judge_only:
-        lines = [row for row in rows.values() if row.text and row.memory_id in groups and row.memory_id not in decided]
-        verifier.rank(sorted(lines, key=lambda row: (-row.harm, row.memory_id))[:_MOST_RANKED])
+    drafts = verifier.verify(to_check[: _VERIFIED + sessions // _SESSIONS_A_VERIFICATION])
+    rows |= {row.memory_id: row for row in (*settled, *(draft.row for draft in drafts if not draft.row.text))}
+    lines = [draft for draft in drafts if draft.row.text]
+    for draft in lines:
+        rows.setdefault(draft.row.memory_id, draft.row)
+    final = [draft.row for draft in lines] if context.settings.judge_only else verifier.confirm(lines)
+    rows |= {row.memory_id: row for row in final}
 
 
 def _best_first(groups: Groups) -> list[str]:

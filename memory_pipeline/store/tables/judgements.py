@@ -33,7 +33,6 @@ class Verification(Row, kw_only=True):
     region: Annotated[str, "The folder within which alone it matters"] = ""
     personal: Annotated[bool, "Whether it is for one person or machine and not for the team"] = False
     harm: Annotated[int, "What the line prevents, from 0 to 9"] = 0
-    compared_harm: Annotated[int | None, "The same, as judged beside all the other true lines"] = None
     duplicate_of: Annotated[str | None, "The memory that says the same"] = None
     paths: Annotated[list[str], "The tracked files that were looked at"] = []
     session_ids: Annotated[list[str], "The sessions whose words the model was shown"] = []
