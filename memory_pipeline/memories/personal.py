@@ -10,7 +10,7 @@ from memory_pipeline.text.encoder import Vectors, embed
 from memory_pipeline.text.words import STOP_WORDS
 
 _THE_SPEAKER = re.compile(r"\b(?:I|i|[Mm]e|[Mm]y|mine|myself)\b(?!\.e)|(?<![\w.])~/|我(?!们|們)")
-_ADDRESS = re.compile(r"\w@[\w-]+\.[^\W\d]|(?<![\w`/])@[\w-]+(?![\w/(-])|/(?:home|Users)/\w|\[REDACTED\]")
+_ADDRESS = re.compile(r"\w@[\w-]+\.[^\W\d]|(?<![\w`/])@[\w-]+(?![\w/(-]|\.\w)|/(?:home|Users)/\w|\[REDACTED\]")
 _SOMEBODY = re.compile(r"\b(?:he|she|him|her|his|hers|himself|herself)\b", re.I)
 # Logins, hosts, and telephone, street and account numbers.
 _PARTICULAR = re.compile(r"://[\w.-]+|\d[\d .()-]{5,}\d|\d+(?: [A-Z][a-z]+){2}|\b(?=\w*\d)(?=\w*[^\W\d])\w{6,}")

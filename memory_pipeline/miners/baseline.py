@@ -28,7 +28,7 @@ def run_baseline(context: StageContext, model: str) -> Baseline:
     """Its calls are cached and logged like any others, under the stage `baseline`."""
     sessions: dict[str, list[Message]] = {}
     in_dates = f"SELECT session_id FROM sessions WHERE {context.in_dates('started_at')}"
-    prose = f"WHERE author != 'harness' AND session_id IN ({in_dates}) ORDER BY session_id, position"
+    prose = f"WHERE author != 'harness' AND via != 'note' AND session_id IN ({in_dates}) ORDER BY session_id, position"
     for message in context.db.select(Message, prose):
         sessions.setdefault(message.session_id, []).append(message)
     answers = ask(context, BASELINE, model, [_item(messages) for messages in sessions.values()])

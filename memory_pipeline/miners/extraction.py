@@ -15,7 +15,7 @@ from memory_pipeline.models.prompts import task_version
 from memory_pipeline.stage import Outcome, StageContext
 from memory_pipeline.store.tables.screening import FactCandidate, HumanCorrection, ModelResult
 from memory_pipeline.text.ids import content_id
-from memory_pipeline.text.words import one_line, shortened, terms
+from memory_pipeline.text.words import is_unspaced, one_line, shortened, terms
 
 T = TypeVar("T")
 E = TypeVar("E", bound=tasks.Entry)
@@ -199,7 +199,10 @@ def _statements(
         quotable = [one.message for one in cited] if chosen.episode.source == "turn" else evidence
         text = one_line(entry.text)
         is_quoted = any(locate_quote(entry.quote, source) for source in quotable)
-        if is_quoted and 0 < len(text) <= _LONGEST_STATEMENT and not grounds.unfounded(text, evidence):
+        # Models do mistype numbers, so an episode in the statement's own script must have a word in common with it.
+        own = " ".join(chosen.episode.lines.values())
+        is_related = any(map(is_unspaced, own)) or locate_quote(entry.quote, own) or set(terms(text)) & set(terms(own))
+        if is_quoted and is_related and 0 < len(text) <= _LONGEST_STATEMENT and not grounds.unfounded(text, evidence):
             found[text] = Statement(
                 kind=_kind(entry, chosen),
                 text=text,

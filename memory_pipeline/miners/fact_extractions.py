@@ -7,16 +7,19 @@ from memory_pipeline.miners.episodes import REDONE, Chosen, episodes_of
 from memory_pipeline.miners.extraction import Extraction, Statement, extract, mark_screened
 from memory_pipeline.miners.steps import load_events, pending_batches
 from memory_pipeline.models.classifier.scorers import weights_version
+from memory_pipeline.models.classifier.tidying import tidy
 from memory_pipeline.models.tasks import EXTRACT_FACTS
 from memory_pipeline.stage import Outcome, StageContext
 from memory_pipeline.store.database import Database
 from memory_pipeline.store.tables.episodes import Episode
 from memory_pipeline.store.tables.screening import FactCandidate, FactExtraction
 from memory_pipeline.text.phrasing import counted
+from memory_pipeline.text.polarity import STANDING
 from memory_pipeline.text.words import one_line
 
 _STAGE = "fact_extractions"
 _WORTH_AN_EPISODE, _WORTH_A_CANDIDATE = 0.05, 0.6
+_LONGEST_SUMMARY = 250
 
 
 def mine_facts(context: StageContext) -> Outcome:
@@ -57,7 +60,11 @@ def _facts(extraction: Extraction) -> Iterator[FactExtraction]:
         yield from (_fact(chosen, statement, answer.call_id) for statement in answer.value)
     for chosen in extraction.unanswered:
         quote, score = chosen.episode.quotes[0], chosen.episode.score
-        if score >= _WORTH_A_CANDIDATE and chosen.episode.source == "finding":
+        # A memory note opens with its own summary. What is added to an instruction file opens with markup.
+        summary = chosen.message.partition("\n")[0].strip('" ') if "note" in chosen.episode.lines else ""
+        if summary[:1].isalpha() and len(summary) <= _LONGEST_SUMMARY and STANDING.search(summary):
+            yield _fact(chosen, Statement(kind="decision", text=tidy(summary), quote=summary, strength=0.5), None)
+        elif score >= _WORTH_A_CANDIDATE and chosen.episode.source == "finding":
             text = one_line(quote.replace("**", ""))
             yield _fact(chosen, Statement(kind="fact", text=text, quote=quote, strength=score / 2), None)
 

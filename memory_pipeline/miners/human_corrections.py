@@ -1,6 +1,5 @@
 """The `human_corrections` stage: which of a person's turns push back, and what in them should last."""
 
-import re
 from collections.abc import Iterator
 
 from memory_pipeline.miners import turns
@@ -13,16 +12,13 @@ from memory_pipeline.models.tasks import EXTRACT_RULES
 from memory_pipeline.stage import Outcome, StageContext
 from memory_pipeline.store.tables.episodes import Episode
 from memory_pipeline.store.tables.screening import HumanCorrection, RuleExtraction
+from memory_pipeline.text.polarity import STANDING
 
 _STAGE = "human_corrections"
 # For a calibrated probability, F1 is highest at a threshold of half that F1.
 CORRECTION_THRESHOLD = 0.3
 STANDS_AS_A_RULE = 0.4
 """From this probability on, a sentence that says that it is to stand is proposed in the person's own words."""
-# Without such a word, not even a reader can tell a standing rule from an order for the task at hand.
-_IS_TO_STAND = re.compile(
-    r"(?i)\b(?:never|always|whenever|prefer|from now on|going forward)\b|永远|永遠|一律|以后|以後|今後|앞으로"
-)
 _WORTH_A_CANDIDATE = 0.3
 
 
@@ -73,7 +69,7 @@ def _quotations(episode: Episode) -> Iterator[Statement]:
         is_likely = alone >= _WORTH_A_CANDIDATE or (place == 0 and alone > 0 and episode.score >= _WORTH_A_CANDIDATE)
         if is_likely and (text := tidy(quote)):
             strength = max(alone, episode.score / 2)
-            outright = alone >= STANDS_AS_A_RULE and bool(_IS_TO_STAND.search(quote))
+            outright = alone >= STANDS_AS_A_RULE and bool(STANDING.search(quote))
             yield Statement(kind="rule", text=text, quote=quote, strength=strength, outright=outright)
 
 

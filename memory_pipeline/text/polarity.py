@@ -6,6 +6,10 @@ from functools import lru_cache
 
 from memory_pipeline.text.words import stem, terms, words
 
+# Without such a word, not even a reader can tell a standing rule from an order for the task at hand.
+STANDING = re.compile(
+    r"(?i)\b(?:never|always|whenever|prefer|from now on|going forward)\b|永远|永遠|一律|以后|以後|今後|앞으로"
+)
 DIRECTIVE = re.compile(
     r"\b(?:always|never|must|should|do not|don['’]t|avoid|prefer)\b|"
     r"^(?:use|run|keep|write|add|put|call|check|follow|update|store|name|handle)\b|不要|必须|必須|一律|務必|禁止",

@@ -11,7 +11,7 @@ from memory_pipeline.models.backlog import earlier_round_waits
 from memory_pipeline.repo.checkout import Checkout
 from memory_pipeline.repo.git import git
 from memory_pipeline.repo.listing import listed_tree
-from memory_pipeline.repo.names import names_in
+from memory_pipeline.repo.names import code_like, file_names, names_in
 from memory_pipeline.stage import Outcome, StageContext
 from memory_pipeline.store.tables.judgements import Verification
 from memory_pipeline.store.tables.memories import Shard
@@ -22,6 +22,7 @@ from memory_pipeline.transcripts.redaction import redact
 # How many groups are looked at and how many verified: so many, and one more for so many sessions.
 _TRIAGED, _SESSIONS_A_TRIAGE = 110, 2
 _VERIFIED, _SESSIONS_A_VERIFICATION = 48, 4
+_FEWEST_SHARED_TERMS = 4
 _SAID_AGAIN = 0.5
 """A sentence that is this likely to be a rule counts as one when it is said in a second session."""
 
@@ -71,26 +72,33 @@ def _best_first(groups: Groups) -> list[str]:
 
 
 def _are_one_rule(first: Sequence[Shard], second: Sequence[Shard]) -> bool:
-    """Whether they are two sentences on one subject that somebody said in one breath."""
+    """Whether they share most of their words or, if somebody said them in one breath, a few."""
     messages = ({(shard.session_id, shard.message_id) for shard in shards} for shards in (first, second))
-    return bool(set.intersection(*messages)) and len(set(terms(first[0].text)) & set(terms(second[0].text))) > 1
+    left, right = set(terms(first[0].text)), set(terms(second[0].text))
+    least = 2 if set.intersection(*messages) else max(_FEWEST_SHARED_TERMS, min(len(left), len(right)) // 2)
+    return first[0].kind != "pitfall" and len(left & right) >= least
 
 
 def _needs_no_model(shards: Sequence[Shard]) -> bool:
-    """A standing rule that reads well alone, or a remedy that did the same job in two sessions."""
+    """A standing rule that reads well alone, in a person's words or a note's, or a remedy that worked twice."""
     lead = shards[0]
-    if lead.tier != "builtin" or lead.kind != "rule":
-        return lead.tier == "builtin" and lead.kind == "pitfall" and lead.strength >= PROVEN
-    return lead.outright or (lead.strength >= _SAID_AGAIN and len({shard.witness_id for shard in shards}) > 1)
+    said_again = lead.strength >= _SAID_AGAIN and len({shard.witness_id for shard in shards}) > 1
+    stands = {"rule": lead.outright or said_again, "decision": True, "pitfall": lead.strength >= PROVEN}
+    return lead.tier == "builtin" and stands.get(lead.kind, False)
 
 
 def _checked_by_code(
     memory_id: str, lead: Shard, checkout: Checkout, commit: str, particulars: Particulars
 ) -> Verification:
     row = Verification(memory_id=memory_id, commit=commit, result="true", harm=round(5 * lead.strength) + 2)
-    row.personal = lead.kind == "rule" and particulars.are_one_persons(lead.text)
-    for name in names_in(lead.text) if lead.kind == "rule" and not row.personal else ():
+    if lead.kind == "pitfall":  # Its miner has checked it.
+        return row
+    row.personal = particulars.are_one_persons(lead.text)
+    certain = [] if row.personal else names_in(lead.text)
+    for name in dict.fromkeys([*certain, *sorted(code_like(lead.text)), *file_names(lead.text)]):
         row.paths += (holding := checkout.tree.ending_in(name) or checkout.mentioning(name))[:1]
-        if not holding and not checkout.ignored([name]):
+        if name in certain and not holding and not checkout.ignored([name]):
             row.result, row.reason = "unsupported", f"The repository has no `{name}` today."
+    if lead.kind == "decision" and not row.paths:
+        row.result, row.reason = "minor", "It is an agent's own note, and names nothing in the repository."
     return row

@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import dropwhile, pairwise
+from itertools import dropwhile, pairwise, takewhile
 from typing import NamedTuple
 
 from memory_pipeline.repo.checkout import Checkout
@@ -22,6 +22,7 @@ _UNSAFE = re.compile(
     r"|=[~/]|(?:^|\s)/"
 )
 _PAST_THE_ERROR = re.compile(r"(?<![\w.])[/~]|\w+://|<|-->|!?\[[^\]]*\]\(|[.!?;] ")
+_SPEAKER = r"^\S*(?:sh|make|\(eval\)):(?: line)? ?(?:\d+:)?\W*"
 _MAX_WORDS, _ERROR_CHARS = 10, 90
 
 
@@ -99,25 +100,27 @@ def _holds_today(change: _Change, failure: Failure, checkout: Checkout) -> bool:
 
 def _worded(change: _Change, failures: Sequence[Failure]) -> str:
     failed, remedy = _shared([f.command for f in failures]), _shared([f.remedy for f in failures])
-    if not (_is_speakable(failed) and _is_speakable(remedy)) or _UNSAFE.search(" ".join(remedy)):
+    if not (_is_speakable(failed) and _is_speakable([*remedy, *change.words])):
         return ""
     # Version control works the same everywhere.
-    if {failed[0], remedy[0]} & {"git", "gh"}:
+    if {failed[0], *remedy[:1]} & {"git", "gh"} or _UNSAFE.search(" ".join([*remedy, *change.words])):
         return ""
     ran, run, error = " ".join(failed), " ".join(remedy), _error(failures)
     where = f" in `{change.folder}/`" if change.folder else ""
     if change.is_preparation:
         return f"If `{ran}` fails with {error}, run `{run}`{where} first."
-    if failed == remedy:
-        return f"Run `{run}`{where}; elsewhere it fails with {error}."
-    return f"Run `{run}`{where}, not `{ran}`, which fails with {error}."
+    if not change.words and not change.dropped:
+        return f"Run `{ran}`{where}; elsewhere it fails with {error}."
+    if remedy and set(change.words) <= set(remedy):
+        return f"Run `{run}`{where}, not `{ran}`, which fails with {error}."
+    return f"Add `{' '.join(change.words)}` to `{ran}`{where}, or it fails with {error}."
 
 
 def _shared(commands: Sequence[list[str]]) -> list[str]:
-    """The words of the last command that all of them have, up to an option whose value varies."""
-    common = set(commands[-1]).intersection(*commands)
-    pairs = zip(commands[-1], [*commands[-1][1:], "-"], strict=False)
-    return [w for w, after in pairs if w in common and (w[:1] != "-" or after in common or after[:1] == "-")]
+    """The words with which all of them start, less an option whose value varies."""
+    shared = [words[0] for words in takewhile(lambda words: len(set(words)) == 1, zip(*commands, strict=False))]
+    is_cut = any(len(command) > len(shared) for command in commands)
+    return shared[:-1] if is_cut and shared and shared[-1].startswith("-") and "=" not in shared[-1] else shared
 
 
 def _is_speakable(words: Sequence[str]) -> bool:
@@ -130,5 +133,6 @@ def _error(failures: Sequence[Failure]) -> str:
     if kind == "lint":
         return f"`{subject}`" if is_plain(subject) else "a lint error"
     [(quote, _)] = Counter(failure.quote for failure in reversed(failures)).most_common(1)
-    plain = _PAST_THE_ERROR.split(re.sub(r"^\S*(?:sh|make|\(eval\))(?::\d+)?: \W*", "", quote))[0]
-    return f"`{shortened(plain.replace('`', chr(39)), _ERROR_CHARS).rstrip(' .:') or 'an error'}`"
+    plain = _PAST_THE_ERROR.split(re.sub(_SPEAKER, "", quote))[0]
+    shown = shortened(plain.replace("`", "'"), _ERROR_CHARS).rstrip(" .:")
+    return f"`{shown}`" if shown else "an error"

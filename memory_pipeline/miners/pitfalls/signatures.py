@@ -61,7 +61,7 @@ ERROR_LINE = (
 # What a runner adds to any failure, whatever its cause.
 _EPILOGUE = (
     r"(?i)(?:task|run|script|build) failed|exit(?:ed)? (?:with )?(?:code|status)|exited \(|\*\*\* \[|ELIFECYCLE"
-    r"|\b\d+ (?:\w+ )?(?:errors?|fail)|^\W*(?:warn|pass|ok\b|✓|\$ |failed tests)|\.\.\. ?ok$|^\W*\w+\W*$"
+    r"|\b\d+ (?:\w+ )?(?:errors?|fail)|^\W*(?:warn|pass|ok\b|✓|\$ |failed tests \d)|\.\.\. ?ok$|^\W*\w+\W*$"
 )
 _CI_PREFIX = r"^(?:[^\t]*\t){0,2}\W?\d{4}-\d\d-\d\dT[\d:.]+Z (?:##\[\w+\])?"
 _VARYING = r"(?<![\w.])/\S*/|\b[0-9a-f-]{7,}\b|\d+"

@@ -82,7 +82,7 @@ def _investigations(db: Database, session_ids: Sequence[str]) -> list[Investigat
     said, called = defaultdict(list), defaultdict(list)
     for session_id, *row in db.tuples(
         f"""SELECT session_id, position, message_id, author, via, text FROM messages
-            WHERE {wanted} AND author <> 'harness' ORDER BY session_id, position""",
+            WHERE {wanted} AND author <> 'harness' AND via <> 'note' ORDER BY session_id, position""",
         [session_ids],
     ):
         said[session_id].append(Said(*row))
