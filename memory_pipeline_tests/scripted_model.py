@@ -16,6 +16,11 @@ def items_of(body):
     return {int(number): text.strip() for number, text in found}
 
 
+def standing_of(item):
+    """The result that a line had when it came to its second look."""
+    return re.match(r"line \((\w+);", item)[1]
+
+
 def task_of(body):
     return body["response_format"]["json_schema"]["name"]
 
@@ -52,8 +57,8 @@ def sensible(body):
     if task == "verify":
         fields = {"why": "It still holds.", "result": "true", "harm": 7, "folder": ""}
         return completion([{"n": n, "text": claim_of(item), **fields} for n, item in items.items()])
-    if task == "rank":
-        return completion([{"n": n, "harm": 7, "repeats": 0} for n in items])
+    if task == "confirm":
+        return completion([{"n": n, "result": standing_of(item), "harm": 7} for n, item in items.items()])
     if task == "summary":
         return completion([{"text": "Agents skip the team's habits.", "about": list(items)[:2]}])
     return completion([])

@@ -10,8 +10,8 @@ from memory_pipeline.store.tables.episodes import Episode, Source
 REDONE = "session_id IN (SELECT unnest(?)) OR session_id NOT IN (SELECT session_id FROM sessions)"
 """The rows that a stage replaces, given the sessions that it has just read."""
 
-# The tokens that a model reads, which with the later rounds keeps a first run within 60 cents plus a cent a session.
-_BASE_TOKENS, _TOKENS_A_SESSION = 40_000, 1_500
+# The tokens that a model reads, which with the later rounds keep a first run near 60 cents plus a cent a session.
+_BASE_TOKENS, _TOKENS_A_SESSION = 38_000, 1_200
 _SHARES: dict[Source, float] = {"turn": 0.34, "finding": 0.40, "review": 0.08, "failure": 0.18}
 
 

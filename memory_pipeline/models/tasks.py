@@ -140,7 +140,7 @@ CHOOSE_DOCUMENT = Task("choose_document", Researched, 130)
 # Large, since a statement is repeated in every request that holds one of its neighbours.
 GROUP = Task("group", Cluster, 4, request_tokens=32_000, most_items=800)
 # Large, since every request holds all of the repository's instructions.
-LOOK_UP = Task("look_up", Triaged, 30, request_tokens=48_000)
+LOOK_UP = Task("look_up", Triaged, 30, request_tokens=56_000, most_items=300)
 VERIFY = Task("verify", Verified, 75, request_tokens=24_000)
 CONFIRM = Task("confirm", Confirmed, 70, request_tokens=24_000)
 SUMMARY = Task("summary", Theme, 8)

@@ -16,6 +16,7 @@ from memory_pipeline_tests.support import commit, query, run_assets
 __all__ = ["server"]
 
 TAX, CART = "Round only in `round_tax`.", "Baskets change through `add_item` alone."
+CART_AGAIN = "Change a basket only through `add_item`."
 CODE = {"shop/tax.py": "def round_tax(): ...\n", "shop/cart.py": "def add_item(): ...\n"}
 
 
@@ -34,11 +35,15 @@ def answering(**tasks):
     def script(body):
         if not (fields := tasks.get(task := task_of(body))):
             return sensible(body)
-        usual = {"look_up": {"verdict": "check"}, "verify": {"result": "true", "harm": 7}, "rank": {"harm": 7}}[task]
+        usual = {"verdict": "check"} if task == "look_up" else {"result": "true", "harm": 7}
         wording = (lambda item: {"text": claim_of(item)}) if task == "verify" else (lambda item: {})
         return completion([{"n": n} | usual | wording(item) | fields(item) for n, item in items_of(body).items()])
 
     return script
+
+
+def line_of(item):
+    return item.partition("\n")[0].partition("): ")[2]
 
 
 def facts(*texts):
@@ -77,7 +82,7 @@ def test_a_name_or_folder_must_exist(server, project):
 
 def test_harm_and_not_repetition_decides(server, project):
     harms = {"rare": 9, "routine": 5, "trivial": 0}
-    server.script = answering(verify=lambda item: {"harm": 5}, rank=lambda item: {"harm": harms[item]})
+    server.script = answering(verify=lambda item: {"harm": 5}, confirm=lambda item: {"harm": harms[line_of(item)]})
     again = [said("routine", day, kind="fact", topic="routine") for day in range(5, 13)]
     memories = checked(server, project, *facts(*harms), *again)
     assert memories["rare"].rank == 1
@@ -98,7 +103,10 @@ def test_the_verifier_sees_a_contradiction_and_the_maintainers_decisions(server,
 @pytest.mark.parametrize(
     "script",
     [
-        answering(rank=lambda item: {"repeats": 2 if item == CART else 1}),
+        answering(
+            verify=lambda item: {"text": CART if claim_of(item) == CART else CART_AGAIN},
+            confirm=lambda item: {"repeats": 1},
+        ),
         answering(verify=lambda item: {"text": CART}),
     ],
     ids=["each said to repeat the other", "worded alike"],
@@ -116,12 +124,29 @@ def test_of_duplicates_in_different_requests_one_is_proposed(server, project, mo
 
 def test_a_duplicate_comes_back_when_the_line_that_it_repeats_is_obsolete(server, project):
     commit(project.root, CODE)
-    server.script = answering(
-        verify=lambda item: {"result": "obsolete"} if "fixed" in item else {}, rank=lambda item: {"repeats": 1}
-    )
-    assert checked(server, project, *facts(TAX, CART))[TAX].status == "candidate"
+
+    def verdict(item):
+        is_cart = claim_of(item) == CART
+        return {"result": "obsolete"} if "fixed" in item else {"harm": 8} if is_cart else {"text": CART_AGAIN}
+
+    server.script = answering(verify=verdict, confirm=lambda item: {"repeats": 1})
+    assert checked(server, project, *facts(TAX, CART))[CART_AGAIN].status == "candidate"
     commit(project.root, {"shop/cart.py": "def add_item(): ...  # fixed\n"})
-    assert {text: m.status for text, m in checked(server, project).items()} == {TAX: "proposed", CART: "stale"}
+    assert {text: m.status for text, m in checked(server, project).items()} == {CART_AGAIN: "proposed", CART: "stale"}
+
+
+def test_the_second_look_sees_what_the_first_asked_for_and_can_mend_or_drop_a_line(server, project):
+    commit(project.root, CODE | {"shop/refund.py": "def round_refund(): ...\n"})
+    mended = "Round only in `round_tax` and `round_refund`."
+    server.script = answering(
+        verify=lambda item: {"look": ["shop :: def round_"]},
+        confirm=lambda item: {"text": mended} if line_of(item) == TAX else {"result": "minor", "why": "It is plain."},
+    )
+    memories = checked(server, project, *facts(TAX, CART))
+    assert "round_refund" not in str(shown(server, "verify")) and "round_refund" in shown(server, "confirm")[0]
+    assert {text: memory.status for text, memory in memories.items()} == {mended: "proposed", CART: "candidate"}
+    assert memories[CART].status_reason.endswith("It is plain.")
+    assert "shop/refund.py" in query(project, "FROM verifications WHERE result = 'true'")[0]["paths"]
 
 
 def test_only_a_line_whose_excerpt_changed_is_asked_again(server, project):
@@ -148,7 +173,7 @@ def test_every_request_fits_a_small_context(server, project):
     commit(project.root, {"AGENTS.md": "".join(f"- Keep widget {n} apart from the others.\n" for n in range(3000))})
     texts = [f"Queue {n} drops jobs. {'It says nothing when it does. ' * 12}".strip() for n in range(40)]
     memories = checked(server, project, *facts(*texts), model_context=4096)
-    assert {memory.status for memory in memories.values()} == {"proposed"} and shown(server, "rank")
+    assert {memory.status for memory in memories.values()} == {"proposed"} and shown(server, "confirm")
     assert max(len(str(body["messages"])) for body in server.received) < 4096 * 3
 
 

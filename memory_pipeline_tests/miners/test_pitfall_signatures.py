@@ -55,7 +55,7 @@ def test_a_fault_is_named(command, output, expected):
     ("command", "output"),
     [
         ("make test", "make: *** [test] Error 1"),
-        ("pytest", "FAILED tests/test_a.py::test_a - AssertionError: error\n1 failed"),
+        ("pytest", "==== 1 failed, 3 passed in 0.2s ===="),
         ("cat lint.log", "a.go:3:2: Error return value is not checked (errcheck)"),
         ("biome check", "a.ts:1:1 lint/style/useConst ━━\n\n  ! Only a warning."),
         ("", "<tool_use_error>String to replace not found in file.</tool_use_error>"),
@@ -63,6 +63,11 @@ def test_a_fault_is_named(command, output, expected):
 )
 def test_output_that_states_no_error_of_the_command_has_no_signature(command, output):
     assert signatures(command, output) == []
+
+
+def test_a_red_test_is_known_by_its_name_so_that_a_flaky_one_recurs():
+    first, again, other = (f"FAILED tests/test_a.py::test_{name}\n1 failed" for name in ("tax", "tax", "cart"))
+    assert signatures("pytest", first) == signatures("pytest -q", again) != signatures("pytest", other) != []
 
 
 @pytest.mark.parametrize(

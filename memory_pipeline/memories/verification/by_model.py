@@ -160,9 +160,8 @@ class ModelVerifier:
                     self._read(reworded, row, [draft.text, *(text for _, text in case.lines), *sight.texts])
                     # What the second reader wrote is an objection, which is a reason only where it stood.
                     row.call_id, row.reason = answer.call_id, draft.reason if row.text else row.reason
-                    row.duplicate_of = dict(enumerate((other.memory_id for other in stronger), start=1)).get(
-                        entry.repeats
-                    )
+                    repeated = (o for n, o in enumerate(stronger, 1) if n == entry.repeats or o.text == draft.text)
+                    row.duplicate_of = next((other.memory_id for other in repeated), None)
         return confirmed
 
     def _sight(self, claim: str, questions: list[str]) -> _Sight:

@@ -20,8 +20,8 @@ from memory_pipeline.transcripts.forgotten import load_forgotten
 from memory_pipeline.transcripts.redaction import redact
 
 # How many groups are looked at and how many verified: so many, and one more for so many sessions.
-_TRIAGED, _SESSIONS_A_TRIAGE = 110, 2
-_VERIFIED, _SESSIONS_A_VERIFICATION = 48, 4
+_TRIAGED, _SESSIONS_A_TRIAGE = 100, 4
+_VERIFIED, _SESSIONS_A_VERIFICATION = 44, 6
 _FEWEST_SHARED_TERMS = 4
 _SAID_AGAIN = 0.5
 """A sentence that is this likely to be a rule counts as one when it is said in a second session."""
