@@ -10,7 +10,7 @@ UNVERIFIED = "No model has checked it against the repository and worded it yet."
 _LEAST_HARM = 3
 _OUTCOMES: dict[Result, tuple[Status, str]] = {
     "true": ("proposed", ""),
-    "contradicts": ("proposed", "An instruction line says otherwise."),
+    "contradicts": ("candidate", "An instruction says otherwise, and is to be mended. The health findings show which."),
     "said": ("known", "The instructions say it already."),
     "obsolete": ("stale", "It no longer holds."),
     "explained": ("candidate", "It is explained where an agent would look."),

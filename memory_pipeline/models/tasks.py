@@ -78,6 +78,7 @@ class Judged(OnItem):
     result: Literal["true", "personal", "contradicts", "obsolete", "said", "explained", "minor", "unsupported"]
     harm: Worth = 0
     text: str = ""
+    against: str = ""
 
 
 class Verified(Judged):

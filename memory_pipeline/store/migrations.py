@@ -48,7 +48,7 @@ MIGRATIONS: tuple[Migration, ...] = (
                   -- A verdict with no wording of its own vouches for the one that it saw, and for no later one.
                   if(v.text = '' AND m.status = 'proposed', m.text, v.text) AS text,
                   v.reasoning AS reason, '' AS region, v.personal, round(9 * worth)::BIGINT AS harm,
-                  duplicate_of, []::VARCHAR[] AS paths,
+                  duplicate_of, NULL::VARCHAR AS opposed_file, NULL::VARCHAR AS opposed_text, []::VARCHAR[] AS paths,
                   coalesce((SELECT list(DISTINCT session_id) FROM citations c WHERE c.memory_id = v.memory_id), [])
                     AS session_ids,
                   v.call_id

@@ -58,7 +58,17 @@ def test_each_result_gives_its_status(server, project):
     assert {text: memory.status for text, memory in memories.items()} == statuses
     assert [text for text, memory in memories.items() if memory.personal] == ["personal"]
     assert memories["obsolete"].status_reason == "It no longer holds. Because."
-    assert "says otherwise" in memories["contradicts"].status_reason
+
+
+def test_a_line_that_contradicts_an_instruction_is_a_finding_on_it_until_that_is_mended(server, project):
+    commit(project.root, CODE | {"AGENTS.md": "# Shop\n\n- Each caller rounds its own\n  amounts as it likes.\n"})
+    server.script = answering(verify=lambda item: {"result": "contradicts", "against": "caller rounds its own amounts"})
+    assert checked(server, project, *facts(TAX))[TAX].status == "candidate"
+    [finding] = query(project, "FROM memory_health")
+    assert (finding["finding"], finding["file"], finding["line"]) == ("contradicted", "AGENTS.md", 3)
+    assert TAX in finding["detail"]
+    commit(project.root, {"AGENTS.md": f"# Shop\n\n- {TAX}\n"})
+    assert checked(server, project, model=None)[TAX].status == "known" and not query(project, "FROM memory_health")
 
 
 def test_what_the_first_round_settles_is_not_verified(server, project):

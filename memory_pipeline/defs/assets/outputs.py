@@ -11,6 +11,7 @@ from memory_pipeline.stage import Outcome
         "memories",
         "grouped_memories",
         "shards",
+        "verifications",
         "human_corrections",
         "known_memories",
         "injections",

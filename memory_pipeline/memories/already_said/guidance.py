@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from memory_pipeline.miners.grounding import locate_quote
 from memory_pipeline.repo.checkout import Checkout
 from memory_pipeline.repo.instruction_files import instruction_files, skills
 from memory_pipeline.repo.names import file_names
@@ -71,6 +72,12 @@ class Guidance:
             fitting += [passage._replace(text=passage.text[:room])] if room > 0 else []
             room -= len(passage.text)
         return fitting
+
+    def quoted(self, words: str) -> Passage | None:
+        """The passage that holds these words, whatever their case and punctuation."""
+        wanted = set(terms(words))
+        holders = set.intersection(*(set(self._holders.get(term, ())) for term in wanted)) if wanted else set()
+        return next((self._passages[n] for n in sorted(holders) if locate_quote(words, self._passages[n].text)), None)
 
     def nearest(self, claim: str, limit: int) -> list[Passage]:
         """By the rare terms that they share, in the instructions, the skills and the documents that those point to."""

@@ -10,11 +10,15 @@ from memory_pipeline.memories import ledger as ledgers
 from memory_pipeline.memories.catalogue import Catalogue, catalogue_of
 from memory_pipeline.memories.health.repository import Subject, loaded_together, repository_findings
 from memory_pipeline.memories.health.silences import silenced
+from memory_pipeline.miners.grounding import locate_quote
+from memory_pipeline.repo.checkout import Checkout
 from memory_pipeline.repo.listing import listed_tree
 from memory_pipeline.repo.references import prose_references, shell_references
 from memory_pipeline.repo.tree import ancestors
 from memory_pipeline.stage import Outcome, StageContext
 from memory_pipeline.store.tables.curation import HealthFinding, KnownMatch, KnownMemory, Reversal
+from memory_pipeline.store.tables.judgements import Verification
+from memory_pipeline.text.markdown import read_lines, statements
 from memory_pipeline.text.phrasing import counted
 from memory_pipeline.text.polarity import DIRECTIVE
 from memory_pipeline.text.words import cut_middle
@@ -56,7 +60,7 @@ def check_health(context: StageContext) -> Outcome:
 
 class Evidence:
     def __init__(self, context: StageContext, catalogue: Catalogue) -> None:
-        self.db, self.catalogue = context.db, catalogue
+        self.db, self.catalogue, self._root = context.db, catalogue, context.project.root
         self.known = {row.known_id: row for row in self.db.select(KnownMemory, "ORDER BY file, line, known_id")}
         self.matches = [
             match
@@ -116,6 +120,11 @@ class Evidence:
                 yield self.subject(row).finding(
                     "contradicted", detail, sessions=memory.sessions, other=memory.memory_id
                 )
+        for found in self.db.select(Verification, "WHERE result = 'contradicts' ORDER BY memory_id"):
+            if (truth := memories.get(found.memory_id)) and truth.status == "candidate":
+                detail = f'Sessions and the repository say otherwise. Put this in its place: "{truth.text}"'
+                for subject in self._still_saying(found.opposed_file or "", found.opposed_text or ""):
+                    yield subject.finding("contradicted", detail, sessions=truth.sessions, other=truth.memory_id)
         lines_of = defaultdict(list)
         for match in self.matches:
             if match.relation == "same" and self.known[match.known_id].file:
@@ -129,6 +138,12 @@ class Evidence:
                 for subject in lines_of[older.memory_id] or [self.memory_subject(older.memory_id)]:
                     detail = f"{reversal.detail} {advice}"
                     yield subject.finding("contradicted", detail, sessions=newer.sessions, other=newer.memory_id)
+
+    def _still_saying(self, file: str, text: str) -> list[Subject]:
+        """The line, unless it has been mended since. It may be in a skill or in a document that agents are sent to."""
+        source = Checkout(self._root, listed_tree(self.db)).text(file)
+        holding = [statement for statement in statements(read_lines(source)) if locate_quote(text, statement.text)]
+        return [Subject(text, file, statement.line) for statement in holding[:1]]
 
     def ignored(self) -> Iterator[HealthFinding]:
         sightings = defaultdict(list)

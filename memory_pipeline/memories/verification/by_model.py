@@ -193,6 +193,10 @@ class ModelVerifier:
             row.result, row.reason = "unsupported", "Its wording is too long, or names what nothing shows."
         else:
             row.text, row.harm = text, entry.harm
+            if (opposed := self._guidance.quoted(entry.against)) and opposed.path in self._checkout.tree.files:
+                row.opposed_file, row.opposed_text = opposed
+            # With no instruction to mend, it is a line to add.
+            row.result = "contradicts" if row.result == "contradicts" and row.opposed_file else "true"
 
 
 def _obvious_look_ups(case: Case) -> list[str]:
