@@ -10,7 +10,7 @@ from memory_pipeline.web.session_browser import around_quote, texts_of
 _NODES: dict[str, dict[str, tuple[str, str | None]]] = {
     "lane": {
         "human": ("Human turns", "human"),
-        "agent": ("Agent messages", "agent"),
+        "agent": ("Agents, reviewers", "agent"),
         "errors": ("Tool errors", "errors"),
         "research": ("Investigations", "research"),
     },
@@ -55,7 +55,7 @@ _WAYS = """
         UNION ALL SELECT 'research', session_id, message_id, len(topics) > 0, NULL FROM research_questions
     ), sightings AS (
         SELECT CASE WHEN s.kind = 'pointer' THEN 'research' WHEN via = 'tool_error' THEN 'errors'
-                    ELSE author END AS lane,
+                    WHEN via = 'review' THEN 'agent' ELSE author END AS lane,
                session_id, message_id, s.kind, quote, memory_id, m.text AS memory_text, status, rank
         FROM shards s JOIN grouped_memories USING (shard_id) JOIN memories m USING (memory_id)
         JOIN messages USING (session_id, message_id)

@@ -129,6 +129,7 @@ def test_a_subagent_has_a_context_of_its_own(project):
 
 
 def test_a_mined_fix_answers_its_failure_until_it_is_dismissed(project, tmp_path):
+    commit(project.root, {"Makefile": "test:\n\tpython3 -m pytest\n"})
     for day in range(3):
         session = ClaudeSession(cwd=project.root, day=day).human("Run the checks")
         session.shell("python -m pytest", fails="bash: python: command not found").shell(

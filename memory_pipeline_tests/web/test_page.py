@@ -152,9 +152,9 @@ def test_a_finding_is_silenced(page, review):
     assert list(review.project.root.glob(".memory-pipeline/silenced/health-*.json"))
 
 
-def test_a_dropped_band_leads_to_its_messages_and_their_session(page):
+def test_a_band_leads_to_its_messages_and_their_session(page):
     visit(page, "Flow")
-    page.get_by_role("button", name="Human turns → Likely one-off").press("Enter")
+    page.get_by_role("button", name="Human turns → May be lasting").press("Enter")
     page.get_by_role("link", name="Open session").first.click()
 
     expect(page.locator(".turn.human.cited")).to_be_visible()
@@ -162,7 +162,7 @@ def test_a_dropped_band_leads_to_its_messages_and_their_session(page):
     expect(page.locator(".turn:not(.human)")).to_have_count(0)
     page.go_back()
     page.go_back()
-    expect(page.get_by_role("heading", name="Human turns → Likely one-off")).to_be_visible()
+    expect(page.get_by_role("heading", name="Human turns → May be lasting")).to_be_visible()
 
 
 def test_the_heat_map_opens_a_files_sessions(page):

@@ -8,7 +8,9 @@ import psutil
 import pytest
 
 from memory_pipeline.store import warehouse
-from memory_pipeline_tests.support import cli, query
+from memory_pipeline_tests.made_up_sessions import ClaudeSession
+from memory_pipeline_tests.scripted_model import MODEL, PRICES, Server, completion, sensible, task_of
+from memory_pipeline_tests.support import cli, query, run_stages
 from memory_pipeline_tests.web.conftest import reviewing
 
 
@@ -121,6 +123,22 @@ def test_every_band_opens_as_many_rows_as_it_is_wide(review):
             assert all(row["text"] for row in rows["rows"])
     turns = query(review.project, "SELECT * FROM human_corrections")
     assert sum(link["value"] for link in flow["links"] if link["source"] == "human") == len(turns)
+
+
+def test_a_lesson_from_a_review_comment_flows_between_known_nodes(project, tmp_path, monkeypatch):
+    comment = "Every handler that writes an order must go through the audit wrapper, or the ledger misses it."
+    fetched = json.dumps([{"path": "app/orders.py", "body": comment, "user": {"login": "bo"}}])
+    session = ClaudeSession().human("see the review").shell("gh api repos/acme/shop/pulls/4/comments", fetched)
+    lesson = completion([{"n": [1], "worth": 8, "kind": "fact", "text": comment, "quote": comment[:40]}])
+    with Server() as model:
+        model.point_at(monkeypatch)
+        model.script = lambda body: lesson if task_of(body) == "extract_facts" else sensible(body)
+        run_stages(project, sessions=[str(session.edit("app/orders.py").save(tmp_path))], model=MODEL, prices=PRICES)
+
+    with reviewing(project) as review:
+        links = review.get("flow")["fruitful_links"]
+
+    assert [link["source"] for link in links] == ["agent", "agent-kept", "fact"]
 
 
 def test_every_citation_is_shown_in_its_conversation(review):

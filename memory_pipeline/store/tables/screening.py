@@ -22,7 +22,7 @@ class HumanCorrection(Row, kw_only=True):
 
 @table("fact_candidates", "session_id", "message_id")
 class FactCandidate(Row, kw_only=True):
-    """An agent's reply or a subagent's report, screened."""
+    """An agent's reply or note, a subagent's report or a review comment, screened."""
 
     session_id: Annotated[str, "Its session"]
     message_id: Annotated[str, "The message"]
