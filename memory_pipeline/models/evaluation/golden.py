@@ -66,7 +66,7 @@ class Reading(msgspec.Struct, kw_only=True):
 
     origin: Literal["reference", "model", "no model"]
     text: str = ""
-    """Absent where the line quotes a person."""
+    """Absent where the line quotes a person or is personal."""
     text_hash: str
     personal: bool = False
     verdict: Literal["commit", "reword", "personal", "no"]
