@@ -44,7 +44,7 @@ def sample(tmp_path_factory):
         ("What people keep correcting", "What agents keep researching", "Don't run the sandbox tests"),
         ("What agents keep researching", "Notes that are missing", "docs/architecture.md"),
         ("Notes that are missing", "What agents keep tripping on", "spoke/billing/refunds.py"),
-        ("What agents keep tripping on", "Code heat map", "make db-upgrade"),
+        ("What agents keep tripping on", "Code heat map", "uv run pytest"),
         ("Code heat map", "Reading and cost", "spoke/billing/invoices.py"),
         ("Reading and cost", "\0", "has 1 bad line"),
     ],

@@ -23,7 +23,7 @@ def run(project, numbers, task=TASK, **settings):
         answers = ask(context, task, "exchange", items(*numbers))
         close_stage(context, "fact_extractions", Outcome())
         warehouse.publish(project, db)
-        return scores(answers), earlier_round_waits(context, "memories")
+        return scores(answers), earlier_round_waits(context, "verifications")
 
 
 def export(project, *options):
@@ -66,7 +66,7 @@ def test_new_items_leave_exported_requests_as_they_are(project):
     before = export(project)
     run(project, [50, *range(6)])
     new = [request for request in export(project) if request not in before]
-    assert [items_of(request["body"]) for request in new] == [{1: "message 50"}]
+    assert [items_of(request["body"]) for request in new] == [{1: "message: 50"}]
 
 
 def test_an_obsolete_request_is_withdrawn_but_its_late_answer_counts(project):
@@ -74,7 +74,7 @@ def test_an_obsolete_request_is_withdrawn_but_its_late_answer_counts(project):
     (old,) = export(project)
     run(project, [1, 2, 7])
     (new,) = export(project)
-    assert "message 0" not in items_of(new["body"]).values()
+    assert "message: 0" not in items_of(new["body"]).values()
     take(project, answers_to([old]))
     assert run(project, [1, 2, 7])[0] == [1, 2, "exchange"]
 

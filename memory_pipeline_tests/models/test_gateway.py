@@ -19,11 +19,11 @@ TASK = replace(tasks.SCREEN_REPLIES, most_items=4)
 
 
 def items(*numbers):
-    return [Item([Part({"text": f"message {number}"})], [f"s{number}"]) for number in numbers]
+    return [Item([Part({"lines": {"message": str(number)}})], [f"s{number}"]) for number in numbers]
 
 
 def scoring(body):
-    """Scores "message 7" at 0.07."""
+    """Scores "message: 7" at 0.07."""
     return completion([{"n": n, "lasting": int(text.split()[1]) / 100} for n, text in items_of(body).items()])
 
 
@@ -47,7 +47,7 @@ def test_calls_are_logged_and_only_new_items_are_paid_for(server, new_run):
 
     run = new_run()
     assert scores(ask(run, TASK, MODEL, items(9, 1, 2))) == [9, 1, 2]
-    assert items_of(server.received[-1]) == {1: "message 9"}
+    assert items_of(server.received[-1]) == {1: "message: 9"}
     (call,) = run.db.records("SELECT * FROM llm_calls WHERE run_id = ?", [run.run_id])
     assert (call["stage"], call["model"], call["error"], call["session_ids"]) == (
         "fact_extractions",
@@ -56,7 +56,7 @@ def test_calls_are_logged_and_only_new_items_are_paid_for(server, new_run):
         ["s9"],
     )
     assert (call["input_tokens"], call["output_tokens"], call["cost_usd"]) == (1000, 50, pytest.approx(0.005))
-    assert MARKER in call["prompt"] and "message 9" in call["prompt"] and "0.09" in call["response"]
+    assert MARKER in call["prompt"] and "message: 9" in call["prompt"] and "0.09" in call["response"]
 
 
 def test_calls_are_in_flight_together(server, new_run):
@@ -115,7 +115,7 @@ def test_a_time_out_is_charged_in_full_and_tried_once_more(server, new_run):
 
 
 def test_one_refused_item_does_not_cost_the_others_their_answers(server, new_run):
-    server.script = lambda b: completion(None, refusal="No.") if "message 3" in items_of(b).values() else scoring(b)
+    server.script = lambda b: completion(None, refusal="No.") if "message: 3" in items_of(b).values() else scoring(b)
     assert scores(ask(new_run(), TASK, MODEL, items(1, 2, 3, 4))) == [1, 2, "failed", 4]
 
 
@@ -200,7 +200,7 @@ def test_an_interrupt_loses_no_answer(server, new_run):
 
 def test_a_later_round_waits_for_an_earlier_one(server, new_run):
     ask(run := new_run(), TASK, "exchange", items(1))
-    assert ask(run, tasks.GROUP, MODEL, items(2)) == [Unanswered("held")]
+    assert ask(run, tasks.GROUP, MODEL, [Item([Part({"text": "Use uv."})], ["s2"])]) == [Unanswered("held")]
     assert not server.received
 
 
@@ -211,7 +211,7 @@ def test_forgetting_purges_one_session_and_keeps_the_others_answers(server, new_
     forget_sessions(run.db, ["s1"])
     for table in ("llm_calls", "llm_answers", "llm_requests"):
         kept = str(run.db.records(f"SELECT * FROM {table}"))
-        assert "message 1" not in kept and "'s1'" not in kept
+        assert "message: 1" not in kept and "'s1'" not in kept
     assert scores(ask(new_run(), TASK, MODEL, items(2))) == [2]
     assert len(server.received) == 1
 

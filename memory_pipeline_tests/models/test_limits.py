@@ -12,7 +12,7 @@ from memory_pipeline_tests.models.test_gateway import TASK, errors, failure, ite
 from memory_pipeline_tests.scripted_model import MODEL
 
 GEMINI = "gemini/gemini-2.5-flash"
-LONG = [Item([Part({"text": f"message {n} " + "and so on " * 50})], [f"s{n}"]) for n in range(60)]
+LONG = [Item([Part({"lines": {"message": f"{n} " + "and so on " * 50}})], [f"s{n}"]) for n in range(60)]
 
 
 def tokens_in(body):
@@ -24,7 +24,7 @@ def cutting_at(context, kept):
 
     def script(body):
         fits = tokens_in(body) <= context
-        reply = scoring(body if fits else {"messages": [{"content": "<item 1>message 99</item>"}]})
+        reply = scoring(body if fits else {"messages": [{"content": "<item 1>message: 99</item>"}]})
         return reply | {"usage": {"prompt_tokens": tokens_in(body) if fits else kept, "completion_tokens": 9}}
 
     return script

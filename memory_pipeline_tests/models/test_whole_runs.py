@@ -176,7 +176,7 @@ def test_a_run_asks_again_what_was_answered_from_a_cut_prompt(server, team):
 
 
 def test_eval_scores_the_baseline_once_its_calls_are_answered(server, team):
-    run_stages(team)
+    run_stages(team, model=MODEL)
     cli(team, "approve", cli_json(team, "list")[0]["memory_id"])
     waiting = cli(team, "eval", "--baseline", "exchange")
     assert "Requests wait" in waiting.stderr and "baseline" not in waiting.stdout

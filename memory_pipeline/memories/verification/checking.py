@@ -40,9 +40,11 @@ def verify_groups(context: StageContext) -> Outcome:
         _ask(context, verifier, groups, rows)
     particulars = Particulars(checkout, db)
     plain = [key for key in _best_first(groups) if key not in rows and _needs_no_model(groups[key])]
+    opposed = set(map(frozenset, db.tuples("SELECT memory_id, other_id FROM memory_conflicts")))
     for place, memory_id in enumerate(plain):
         rows[memory_id] = row = _checked_by_code(memory_id, groups[memory_id][0], checkout, commit, particulars)
-        row.duplicate_of = next((key for key in plain[:place] if _are_one_rule(groups[key], groups[memory_id])), None)
+        better = (key for key in plain[:place] if {key, memory_id} not in opposed)
+        row.duplicate_of = next((key for key in better if _are_one_rule(groups[key], groups[memory_id])), None)
     # A line is not held back for repeating one that is gone or no longer holds.
     holding = groups.keys() - {key for key, row in rows.items() if row.result in ("obsolete", "unsupported")}
     for row in rows.values():
