@@ -7,7 +7,7 @@ from memory_pipeline.store.tables.judgements import Result, Verification
 from memory_pipeline.store.tables.memories import Memory, Status
 
 UNVERIFIED = "No model has checked it against the repository and worded it yet."
-_LEAST_HARM = 3
+LEAST_HARM = 3
 _OUTCOMES: dict[Result, tuple[Status, str]] = {
     "true": ("proposed", ""),
     "contradicts": ("candidate", "An instruction says otherwise, and is to be mended. The health findings show which."),
@@ -28,7 +28,7 @@ def apply_verification(memory: Memory, verification: Verification) -> None:
         memory.text, memory.tier = verification.text, "model"
     if memory.status == "proposed" and verification.duplicate_of:
         memory.status, reason = "candidate", f"It repeats {verification.duplicate_of}."
-    elif memory.status == "proposed" and verification.harm < _LEAST_HARM:
+    elif memory.status == "proposed" and verification.harm < LEAST_HARM:
         memory.status, reason = "candidate", "It holds, but would prevent little."
     if reason:
         memory.status_reason = f"{reason} {verification.reason}".strip()

@@ -7,6 +7,7 @@ from memory_pipeline.models.context_window import PROMPT_WAS_CUT, SMALLEST_CUT, 
 from memory_pipeline.models.prompts import USES
 from memory_pipeline.models.replies import Result
 from memory_pipeline.models.requests import Request
+from memory_pipeline.models.tasks import TASK_NAMED
 from memory_pipeline.store.database import Database
 from memory_pipeline.store.tables.llm import CachedAnswer, Call
 
@@ -52,6 +53,8 @@ def _answers(request: Request, result: Result, call_id: str) -> list[CachedAnswe
     answers = []
     for slot in request.slots:
         own = [(entry, numbers) for entry, numbers in spoken_of if not numbers.isdisjoint(slot.numbers)]
+        if not own and TASK_NAMED[request.task].answers_each:
+            continue
         answers.append(
             CachedAnswer(
                 item_key=slot.key,

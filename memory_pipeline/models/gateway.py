@@ -53,6 +53,8 @@ def ask(
         with endpoints.in_force(model, context):
             unanswered = Caller(context, model, packer).run(list(packer.pack(missing)))
         cached |= _cached(context, missing)
+        left_out = Unanswered("failed", "left out of the reply")
+        unanswered = {key: unanswered.get(key, left_out) for key in missing if key not in cached}
     if not context.dry_run:
         note_backlog(context, task.name, unanswered.values())
     return [_answer(task, cached[key]) if key in cached else unanswered[key] for key in packer.keys]

@@ -103,4 +103,6 @@ def _with_entries(result: Result, request: Request, text: str) -> Result:
     entries = tuple(entry for entry in reply.items if any(1 <= n <= len(request.names) for n in entry.numbers()))
     if not entries and any(entry.numbers() for entry in reply.items):
         return replace(result, failure="malformed", cause="it speaks only of items that the request does not have")
+    if not entries and TASK_NAMED[request.task].answers_each:
+        return replace(result, failure="malformed", cause="it answers none of the items")
     return replace(result, entries=entries)

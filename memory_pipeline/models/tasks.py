@@ -124,6 +124,8 @@ class Task(Generic[E]):
     request_tokens: int = 12_000
     """Items are packed into one request up to this size; at 0, each has a request of its own."""
     most_items: int = 150
+    answers_each: bool = False
+    """Whether an item that a reply leaves out is still unanswered. Otherwise silence is its answer."""
 
     @property
     def reply(self) -> type[Reply[E]]:
@@ -142,8 +144,8 @@ CHOOSE_DOCUMENT = Task("choose_document", Researched, 130)
 GROUP = Task("group", Cluster, 4, request_tokens=32_000, most_items=800)
 # Large, since every request holds all of the repository's instructions.
 LOOK_UP = Task("look_up", Triaged, 30, request_tokens=56_000, most_items=300)
-VERIFY = Task("verify", Verified, 75, request_tokens=24_000)
-CONFIRM = Task("confirm", Confirmed, 70, request_tokens=24_000)
+VERIFY = Task("verify", Verified, 75, request_tokens=24_000, answers_each=True)
+CONFIRM = Task("confirm", Confirmed, 70, request_tokens=24_000, answers_each=True)
 SUMMARY = Task("summary", Theme, 8)
 BASELINE = Task("baseline", Found, 3, request_tokens=0)
 

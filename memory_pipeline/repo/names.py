@@ -15,6 +15,11 @@ def is_compound(word: str) -> bool:
     return bool(re.search(r"[a-z0-9][A-Z]|[A-Za-z0-9]_[A-Za-z0-9]", word))
 
 
+def holds_secrets(path: str) -> bool:
+    name = path.rpartition("/")[2]
+    return name.startswith((".env", "id_rsa", "id_ed25519")) or name.endswith((".env", ".pem", ".key"))
+
+
 def tokens(text: str) -> list[str]:
     """Each run of word and path characters, without the dots and slashes around it."""
     runs = re.findall(r"(?a)[\w./-]+", text)

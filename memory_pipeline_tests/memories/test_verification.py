@@ -1,5 +1,6 @@
 """Groups against today's repository, with a scripted model and with none."""
 
+import json
 import re
 from dataclasses import replace
 
@@ -177,6 +178,44 @@ def test_forgotten_text_in_the_repository_is_not_sent(server, project):
     forget(project, [], [], ["Zorblatt"], run_assets)
     checked(server, project, *facts(TAX))
     assert "round_tax(" in shown(server, "verify")[0] and "Zorblatt" not in str(server.received)
+
+
+def test_a_tracked_env_file_and_a_personal_decision_are_not_sent(server, project):
+    commit(project.root, CODE | {"deploy/prod.env": "REGION=round_tax_north\n"})
+    decisions.remember(project, "Call me Captain when rounding.", personal=True)
+    server.script = answering(look_up=lambda item: {"look": ["deploy/prod.env ::", ":: round_tax"]})
+    checked(server, project, *facts(TAX))
+    sent = str(server.received)
+    assert "def round_tax" in sent and "(withheld)" in sent
+    assert "north" not in sent and "Captain" not in sent
+
+
+@pytest.mark.parametrize("task", ["verify", "confirm"])
+@pytest.mark.parametrize("answered", [0, 1])
+def test_a_line_that_a_reply_leaves_out_is_not_proposed_and_is_asked_again(server, project, task, answered):
+    def forgetful(body):
+        entries = json.loads(sensible(body)["choices"][0]["message"]["content"])["items"]
+        return completion(entries[:answered] if task_of(body) == task else entries)
+
+    commit(project.root, CODE)
+    server.script = forgetful
+    assert [m.status for m in checked(server, project, *facts(TAX, CART)).values()].count("proposed") == answered
+    server.script = sensible
+    assert {memory.status for memory in checked(server, project).values()} == {"proposed"}
+    assert len(shown(server, task)) == 2 - answered
+
+
+def test_a_second_look_that_gives_no_harm_keeps_the_first(server, project):
+    commit(project.root, CODE)
+    server.script = answering(confirm=lambda item: {"harm": 0})
+    assert checked(server, project, *facts(TAX))[TAX].score == 0.7
+
+
+def test_long_instructions_in_any_script_leave_room_for_the_claims(server, project):
+    rules = "".join(f"- 第{n}条：所有金额都必须以整数的分来保存，不得使用浮点数。\n" for n in range(3500))
+    commit(project.root, CODE | {"AGENTS.md": rules})
+    checked(server, project, *facts(TAX, CART))
+    assert [len(items_of(body)) for body in server.received if task_of(body) == "look_up"] == [2]
 
 
 def test_every_request_fits_a_small_context(server, project):

@@ -57,7 +57,7 @@ class Guidance:
                 self._holders[term].append(number)
 
     def whole(self, room: int) -> list[Passage]:
-        """The root's files first. Of a skill there is its description, and of a long nested file its headings."""
+        """`room` bytes, the root's files first. A skill gives its description, and a long nested file its headings."""
         shown = []
         for path, region, source in sorted(self._files, key=lambda file: bool(file[1])):
             if region and len(source) > _SHORT_FILE_CHARS:
@@ -69,8 +69,9 @@ class Guidance:
         shown += [Passage(self._clean(f"skill {name}"), description) for name, description in described.items()]
         fitting = []
         for passage in shown:
-            fitting += [passage._replace(text=passage.text[:room])] if room > 0 else []
-            room -= len(passage.text)
+            encoded = passage.text.encode()
+            fitting += [passage._replace(text=encoded[:room].decode(errors="ignore"))] if room > 0 else []
+            room -= len(encoded)
         return fitting
 
     def quoted(self, words: str) -> Passage | None:

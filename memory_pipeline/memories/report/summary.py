@@ -52,7 +52,7 @@ def _refresh(context: StageContext, model: str) -> None:
     text_of = {memory_id: text for memory_id, _, text, _ in groups}
     session_ids = sorted({session_id for *_, cited in groups for session_id in cited})
     parts = [Part({"kind": kind, "text": text}, memory_id) for memory_id, kind, text, _ in groups]
-    (answer,) = ask(context, SUMMARY, model, [Item(parts, session_ids, identity=repr(text_of))])
+    (answer,) = ask(context, SUMMARY, model, [Item(parts, session_ids, identity=repr(sorted(text_of.items())))])
     if not isinstance(answer, Answer):
         return
     grounds, themes = Grounds(context.db), []

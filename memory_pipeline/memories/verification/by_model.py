@@ -1,17 +1,19 @@
 """A model's three rounds: which claims to check and how, what the repository says of each, and a second look."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import chain, zip_longest
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from memory_pipeline.memories import ledger
 from memory_pipeline.memories.already_said.guidance import Guidance, Passage
 from memory_pipeline.memories.verification.cases import Case
 from memory_pipeline.memories.verification.look_ups import Found, LookUps
 from memory_pipeline.miners.grounding import Grounds
 from memory_pipeline.models.gateway import Answer, ask, context_tokens
+from memory_pipeline.models.outgoing import Outgoing
 from memory_pipeline.models.requests import Item, Part
 from memory_pipeline.models.tasks import CONFIRM, LOOK_UP, VERIFY, Judged
 from memory_pipeline.repo.checkout import Checkout
@@ -24,7 +26,7 @@ from memory_pipeline.text.ids import content_id
 from memory_pipeline.text.similarity import similarities
 from memory_pipeline.text.words import one_line, shortened
 
-_INSTRUCTION_CHARS, _LOOK_UP_CHARS = 120_000, 2400
+_INSTRUCTION_BYTES, _LOOK_UP_CHARS = 120_000, 2400
 _MOST_LOOK_UPS, _PASSAGES_SHOWN = 3, 3
 _OUTLINE_ENTRIES, _OUTLINE_DEPTH = 60, 3
 _LONGEST_LINE, _LONGEST_REASON = 450, 200
@@ -63,22 +65,23 @@ class _Sight(NamedTuple):
 
 
 class ModelVerifier:
-    def __init__(
-        self, context: StageContext, model: str, checkout: Checkout, commit: str, clean: Callable[[str], str]
-    ) -> None:
+    def __init__(self, context: StageContext, model: str, checkout: Checkout, commit: str) -> None:
         self._context, self._model, self._checkout, self._commit = context, model, checkout, commit
-        self._decided = context.db.select(
+        personal = {key for key, entry in ledger.in_force(context.project).decisions.items() if entry.personal}
+        decided = context.db.select(
             KnownMemory, "WHERE source != 'instructions' AND text != '' ORDER BY reason = '', written_at DESC, known_id"
         )
-        self._guidance = Guidance(checkout, [row.text for row in self._decided if row.source == "approved"], clean)
-        self._look_ups, self._grounds = LookUps(checkout, clean), Grounds(context.db)
-        self._clean = clean
+        self._decided = [row for row in decided if row.memory_id not in personal]
+        approved = [row.text for row in self._decided if row.source == "approved"]
+        outgoing = Outgoing(context.project, checkout)
+        self._guidance, self._clean = Guidance(checkout, approved, outgoing.clean), outgoing.clean
+        self._look_ups, self._grounds = LookUps(checkout, outgoing), Grounds(context.db)
 
     def triage(self, cases: Sequence[Case]) -> tuple[list[Checked], list[Verification]]:
         """The cases to check, and the results of those that need no look at the code."""
         if self._context.settings.judge_only:
             return [(case, _obvious_look_ups(case)) for case in cases], []
-        room = int(min(_INSTRUCTION_CHARS, context_tokens(self._context, self._model)))
+        room = int(min(_INSTRUCTION_BYTES, context_tokens(self._context, self._model)))
         outline = self._clean(_outline(self._checkout.tree))[: room // 4]
         shared = {"instructions": self._guidance.whole(room), "outline": outline}
         nearest = [self._guidance.nearest(case.lead.text, 1) for case in cases]
@@ -156,7 +159,9 @@ class ModelVerifier:
             if isinstance(answer, Answer):
                 confirmed.append(row := replace(draft, paths=[*dict.fromkeys([*draft.paths, *sight.paths])]))
                 for entry in answer.entries[:1]:
-                    reworded = entry.model_copy(update={"text": entry.text or draft.text})
+                    reworded = entry.model_copy(
+                        update={"text": entry.text or draft.text, "harm": entry.harm or draft.harm}
+                    )
                     self._read(reworded, row, [draft.text, *(text for _, text in case.lines), *sight.texts])
                     # What the second reader wrote is an objection, which is a reason only where it stood.
                     row.call_id, row.reason = answer.call_id, draft.reason if row.text else row.reason

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from memory_pipeline.memories.grouping.groups import load_groups
 from memory_pipeline.memories.personal import Particulars
+from memory_pipeline.memories.ranking import LEAST_HARM
 from memory_pipeline.memories.verification.by_model import ModelVerifier
 from memory_pipeline.memories.verification.cases import cases_of, promise
 from memory_pipeline.miners.pitfalls.advice import PROVEN
@@ -16,8 +17,6 @@ from memory_pipeline.stage import Outcome, StageContext
 from memory_pipeline.store.tables.judgements import Verification
 from memory_pipeline.store.tables.memories import Shard
 from memory_pipeline.text.words import terms
-from memory_pipeline.transcripts.forgotten import load_forgotten
-from memory_pipeline.transcripts.redaction import redact
 
 # How many groups are looked at and how many verified: so many, and one more for so many sessions.
 _TRIAGED, _SESSIONS_A_TRIAGE = 100, 4
@@ -35,9 +34,7 @@ def verify_groups(context: StageContext) -> Outcome:
     commit = git(root, "rev-parse", "--verify", "--quiet", "HEAD", check=False)
     rows = {row.memory_id: row for row in db.select(Verification, "WHERE call_id IS NOT NULL")}
     if (model := context.settings.model) and not earlier_round_waits(context, "verifications"):
-        forgotten = load_forgotten(context.project)
-        verifier = ModelVerifier(context, model, checkout, commit, lambda text: forgotten.scrub(redact(text)))
-        _ask(context, verifier, groups, rows)
+        _ask(context, ModelVerifier(context, model, checkout, commit), groups, rows)
     particulars = Particulars(checkout, db)
     plain = [key for key in _best_first(groups) if key not in rows and _needs_no_model(groups[key])]
     opposed = set(map(frozenset, db.tuples("SELECT memory_id, other_id FROM memory_conflicts")))
@@ -45,8 +42,8 @@ def verify_groups(context: StageContext) -> Outcome:
         rows[memory_id] = row = _checked_by_code(memory_id, groups[memory_id][0], checkout, commit, particulars)
         better = (key for key in plain[:place] if {key, memory_id} not in opposed)
         row.duplicate_of = next((key for key in better if _are_one_rule(groups[key], groups[memory_id])), None)
-    # A line is not held back for repeating one that is gone or no longer holds.
-    holding = groups.keys() - {key for key, row in rows.items() if row.result in ("obsolete", "unsupported")}
+    # A line is not held back for repeating one that is gone or was dropped.
+    holding = groups.keys() - {key for key, row in rows.items() if row.result != "said" and row.harm < LEAST_HARM}
     for row in rows.values():
         row.duplicate_of = row.duplicate_of if row.duplicate_of in holding else None
     db.replace(Verification, (rows[memory_id] for memory_id in sorted(rows)))
@@ -61,12 +58,12 @@ def _ask(context: StageContext, verifier: ModelVerifier, groups: Groups, rows: d
     best_first = [memory_id for memory_id in _best_first(groups) if memory_id not in decided]
     to_check, settled = verifier.triage(cases_of(db, groups, best_first[: _TRIAGED + sessions // _SESSIONS_A_TRIAGE]))
     drafts = verifier.verify(to_check[: _VERIFIED + sessions // _SESSIONS_A_VERIFICATION])
-    rows |= {row.memory_id: row for row in (*settled, *(draft.row for draft in drafts if not draft.row.text))}
-    lines = [draft for draft in drafts if draft.row.text]
-    for draft in lines:
-        rows.setdefault(draft.row.memory_id, draft.row)
-    final = [draft.row for draft in lines] if context.settings.judge_only else verifier.confirm(lines)
-    rows |= {row.memory_id: row for row in final}
+    # A line counts only after its second look, where there will be one.
+    is_last_word = context.settings.judge_only or context.dry_run
+    settled += [draft.row for draft in drafts if is_last_word or not draft.row.text]
+    if not context.settings.judge_only:
+        settled += verifier.confirm([draft for draft in drafts if draft.row.text])
+    rows |= {row.memory_id: row for row in settled}
 
 
 def _best_first(groups: Groups) -> list[str]:

@@ -1,10 +1,11 @@
 """Answers a model's questions about today's repository, from tracked files alone and with secrets redacted."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import NamedTuple
 
+from memory_pipeline.models.outgoing import Outgoing
 from memory_pipeline.repo.checkout import Checkout
 from memory_pipeline.repo.git import grep
 from memory_pipeline.repo.tree import is_within
@@ -34,11 +35,10 @@ class _Excerpt(NamedTuple):
 
 
 class LookUps:
-    def __init__(self, checkout: Checkout, clean: Callable[[str], str]) -> None:
-        self._checkout, self._clean = checkout, clean
+    def __init__(self, checkout: Checkout, outgoing: Outgoing) -> None:
+        self._checkout, self._clean = checkout, outgoing.clean
         self._files = sorted(path for path in checkout.tree.files if not is_within(path, ".memory-pipeline"))
-        # Cleaned while whole, since a key's later lines are not recognised without its first.
-        self._text = lru_cache(maxsize=500)(lambda path: clean(checkout.text(path)))
+        self._text = lru_cache(maxsize=500)(outgoing.file)
 
     def answer(self, question: str, about: str, room: int) -> Found:
         """`question` is `PATH :: TEXT`. Of many matches, those that say most of `about` fill the `room`."""

@@ -7,6 +7,7 @@ from memory_pipeline.miners.grounding import Grounds
 from memory_pipeline.miners.research.documents import mention_pattern
 from memory_pipeline.miners.research.topics import Inquiry, Topic
 from memory_pipeline.models.gateway import Answer, ask
+from memory_pipeline.models.outgoing import Outgoing
 from memory_pipeline.models.prompts import task_version
 from memory_pipeline.models.requests import Item, Part
 from memory_pipeline.models.tasks import CHOOSE_DOCUMENT, Researched
@@ -18,7 +19,6 @@ from memory_pipeline.text.ids import content_id
 from memory_pipeline.text.phrasing import is_plain
 from memory_pipeline.text.sentences import sentences
 from memory_pipeline.text.words import one_line, shortened, terms
-from memory_pipeline.transcripts.redaction import redact
 
 _MOST_ASKED, _MOST_CODE, _LINES_AFTER = 3, 2, 3
 _QUESTION_CHARS, _REPORT_CHARS, _EXCERPT_CHARS, _SUBJECT_CHARS = 200, 700, 450, 80
@@ -46,7 +46,8 @@ def ask_about(context: StageContext, model: str, dossiers: Sequence[Dossier], ch
         key = content_id(version, dossier.topic.key, *sorted(dossier.documents), *(found.message_id for found in shown))
         if key not in answered:
             cases[key] = dossier, [(found, _report(found, db)) for found in shown]
-    answers = ask(context, CHOOSE_DOCUMENT, model, [_item(*case, checkout) for case in cases.values()])
+    outgoing = Outgoing(context.project, checkout)
+    answers = ask(context, CHOOSE_DOCUMENT, model, [_item(*case, checkout, outgoing) for case in cases.values()])
     findings = []
     for (key, (dossier, asked)), answer in zip(cases.items(), answers, strict=True):
         if isinstance(answer, Answer):
@@ -73,7 +74,7 @@ def _report(found: Investigation, db: Database) -> str:
     return db.value("SELECT text FROM messages WHERE session_id = ? AND message_id = ?", key) or ""
 
 
-def _item(dossier: Dossier, asked: Asked, checkout: Checkout) -> Item:
+def _item(dossier: Dossier, asked: Asked, checkout: Checkout, outgoing: Outgoing) -> Item:
     topic, code = dossier.topic, [path for path in dossier.code if path in checkout.tree.files][:_MOST_CODE]
     values = {
         "subject": topic.subject,
@@ -81,8 +82,8 @@ def _item(dossier: Dossier, asked: Asked, checkout: Checkout) -> Item:
             (shortened(found.question, _QUESTION_CHARS), _gist(report, f"{topic.subject} {found.question}"))
             for found, report in asked
         ],
-        "documents": [(path, _excerpt(path, topic.key, checkout)) for path in dossier.documents],
-        "code": [(path, _excerpt(path, topic.key, checkout)) for path in code],
+        "documents": [(outgoing.clean(path), _excerpt(outgoing.file(path), topic.key)) for path in dossier.documents],
+        "code": [(outgoing.clean(path), _excerpt(outgoing.file(path), topic.key)) for path in code],
     }
     return Item([Part(values)], [found.session_id for found, _ in asked])
 
@@ -99,9 +100,9 @@ def _gist(report: str, question: str) -> str:
     return _CUT.join(dict.fromkeys(line for line in lines if line in chosen)) or shortened(report, _REPORT_CHARS)
 
 
-def _excerpt(path: str, key: str, checkout: Checkout) -> str:
+def _excerpt(source: str, key: str) -> str:
     """The file's opening, and the lines that speak of the subject with those just after them."""
-    lines, pattern = redact(checkout.text(path)).splitlines(), mention_pattern(key)
+    lines, pattern = source.splitlines(), mention_pattern(key)
     starts = [0, *(number for number, line in enumerate(lines) if pattern.search(line.lower()))]
     kept = sorted({number for start in starts for number in range(start, min(start + 1 + _LINES_AFTER, len(lines)))})
     return shortened("\n".join(lines[number] for number in kept)[: 3 * _EXCERPT_CHARS], _EXCERPT_CHARS)

@@ -3,6 +3,7 @@
 import json
 
 from memory_pipeline.repo import worktree as checkout
+from memory_pipeline.repo.names import holds_secrets
 from memory_pipeline.serving.guard.lines import Hunk, Line, net_lines
 from memory_pipeline.serving.guard.visit import Visit
 from memory_pipeline.serving.hook_log import redacted
@@ -74,7 +75,7 @@ def append(visit: Visit, kind: str, path: str, *, note: str = "", hunks: str = "
 
 def append_change(visit: Visit, kind: str, path: str, hunks: list[Hunk], texts: list[str]) -> None:
     """`texts` are the lines that each hunk added. They are kept, redacted, so that they can be recovered."""
-    kept = "" if _holds_secrets(path) else _HUNK_END.join(map(redacted, texts))
+    kept = "" if holds_secrets(path) else _HUNK_END.join(map(redacted, texts))
     append(visit, kind, path, hunks=encode_hunks(hunks), text=kept)
 
 
@@ -126,8 +127,3 @@ def was_discarded(visit: Visit, change: Change) -> bool:
     """Whether the session that made a change has since had git take it out."""
     query = "SELECT 1 FROM entries WHERE path = ? AND at >= ? AND kind = ? AND session_id = ?"
     return visit.log.execute(query, (change.path, change.at, DISCARD, change.session_id)).fetchone() is not None
-
-
-def _holds_secrets(path: str) -> bool:
-    name = path.rpartition("/")[2]
-    return name.startswith((".env", "id_rsa", "id_ed25519")) or name.endswith((".env", ".pem", ".key"))
