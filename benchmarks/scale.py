@@ -80,7 +80,7 @@ def commands(project, repeat):
             subprocess.check_output([*COMMAND, *arguments, "--json"], env=os.environ | project.environment)
         )
 
-    ids = [row["memory_id"] for row in ask("list")]
+    ids = [row["memory_id"] for row in ask("list", "--status", "proposed", "--status", "candidate")]
     hottest = ask("sql", "FROM code_heat_map SEMI JOIN repository USING (path) ORDER BY sessions DESC, path LIMIT 1")
     timed = {
         "--help": lambda _: ["--help"],

@@ -92,7 +92,7 @@ def test_a_name_or_folder_must_exist(server, project):
 
 
 def test_harm_and_not_repetition_decides(server, project):
-    harms = {"rare": 9, "routine": 5, "trivial": 0}
+    harms = {"rare": 9, "routine": 5, "trivial": 1}
     server.script = answering(verify=lambda item: {"harm": 5}, confirm=lambda item: {"harm": harms[line_of(item)]})
     again = [said("routine", day, kind="fact", topic="routine") for day in range(5, 13)]
     memories = checked(server, project, *facts(*harms), *again)
