@@ -4,6 +4,7 @@ import pytest
 
 from memory_pipeline.memories.already_said.guidance import Guidance
 from memory_pipeline.memories.verification.look_ups import LookUps
+from memory_pipeline.models.outgoing import Outgoing
 from memory_pipeline.repo.checkout import Checkout
 from memory_pipeline.repo.tree import Tree
 from memory_pipeline.transcripts.redaction import redact
@@ -16,8 +17,13 @@ def checkout_of(project):
     return Checkout(project.root, Tree(git(project.root, "ls-files").splitlines()))
 
 
+def look_ups_of(project):
+    checkout = checkout_of(project)
+    return LookUps(checkout, Outgoing(project, checkout))
+
+
 def answer(project, question):
-    return LookUps(checkout_of(project), redact).answer(question, "", ROOM)
+    return look_ups_of(project).answer(question, "", ROOM)
 
 
 @pytest.mark.parametrize("others", [0, 50], ids=["few files", "enough for git grep"])
@@ -37,7 +43,7 @@ def test_only_tracked_files_are_reached(project, tmp_path, others):
     written = tmp_path / "written"
     paths = ["", "*", "../outside/a.py", outside / "a.py", "link.py", "inner.py", "folder/a.py", "swapped/a.py", ".env"]
     paths += ["untracked.py", ".git/config", ".memory-pipeline", "--no-index", ":(top)..", f"--output={written}"]
-    look_ups = LookUps(checkout_of(project), redact)
+    look_ups = look_ups_of(project)
     for path in paths:
         for text in ("", "marker", "--untracked|marker", f"-Otouch {written}", "\0", "a" * 200_000):
             found = look_ups.answer(f"{path} :: {text}", "", ROOM)

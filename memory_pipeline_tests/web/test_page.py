@@ -204,6 +204,7 @@ def test_transcript_text_stays_text_in_every_view(blank_page, tmp_path, monkeypa
     with reviewing(project) as review:
         page.goto(review.address)
         page.get_by_role("searchbox").fill("onerror")
+        expect(page.get_by_text("1 memory, best first")).to_be_visible()
         expect(page.locator(".evidence").first).to_contain_text("<b>eve<b>")
         shows_as_text()
         page.get_by_role("link", name="Model call", exact=True).first.click()

@@ -39,7 +39,7 @@ async function showRoute() {
   main.setAttribute("aria-busy", "true");
   const { key } = currentRoute().parameters;
   if (key) {
-    noteInAddress("queue");
+    noteInAddress(currentRoute().view);
     await unlock(key);
   }
   const { view, parameters } = currentRoute();

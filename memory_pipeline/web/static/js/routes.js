@@ -7,10 +7,13 @@ export const messageAddress = (row) => address("session", { id: row.session_id, 
 
 export function currentRoute() {
   const [view, query] = location.hash.replace(/^#\/?/, "").split("?");
-  return { view, parameters: Object.fromEntries(new URLSearchParams(query)) };
+  return { view: view || "queue", parameters: Object.fromEntries(new URLSearchParams(query)) };
 }
 
 /** Notes a change within a view in the address, without showing the view anew. */
-export const noteInAddress = (view, parameters) => history.replaceState(null, "", address(view, parameters));
+export function noteInAddress(view, parameters) {
+  // A search that ends just after a link was followed must not lead back.
+  if (currentRoute().view === view) history.replaceState(null, "", address(view, parameters));
+}
 
 export const showAgain = () => dispatchEvent(new HashChangeEvent("hashchange"));
